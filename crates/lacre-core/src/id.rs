@@ -1,0 +1,184 @@
+//! Identifiers. The store orders and indexes rows by a 64-bit [`Key`]; the outside world sees an
+//! [`Id`], a version 7 UUID that holds the key and enough randomness to be unique across
+//! installations, since receivers deduplicate on it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::Timestamp;
+
+const SEQUENCE_BITS: u32 = 12;
+const SLOT_BITS: u32 = 9;
+const TAIL_BITS: u32 = SEQUENCE_BITS + SLOT_BITS;
+const NOISE_BITS: u32 = 53;
+const BASE36_DIGITS: usize = 25;
+
+const fn mask(bits: u32) -> u64 {
+    (1 << bits) - 1
+}
+
+/// A time-ordered row key: milliseconds, the slot of the node that made it, and a sequence number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key(pub i64);
+
+impl Key {
+    pub const MIN: Self = Self(0);
+    pub const MAX: Self = Self(i64::MAX);
+
+    /// The lowest key of that millisecond, which turns a time range into a key range.
+    pub fn first_at(time: Timestamp) -> Self {
+        Self(time.millis().saturating_mul(1 << TAIL_BITS))
+    }
+
+    pub fn created_at(self) -> Timestamp {
+        Timestamp::from_millis(self.0 >> TAIL_BITS)
+    }
+
+    pub fn offset(self, steps: usize) -> Self {
+        Self(self.0.saturating_add_unsigned(steps as u64))
+    }
+}
+
+/// Hands out increasing keys for one node.
+#[derive(Debug)]
+pub struct KeySequence {
+    slot: i64,
+    millis: i64,
+    used: usize,
+}
+
+impl KeySequence {
+    /// How many nodes can make keys at once.
+    pub const SLOTS: i64 = 1 << SLOT_BITS;
+    /// The longest run of adjacent keys.
+    pub const LONGEST_RUN: usize = 1 << SEQUENCE_BITS;
+
+    pub fn new(slot: i64) -> Self {
+        Self { slot: slot % Self::SLOTS, millis: 0, used: 0 }
+    }
+
+    /// The first of `count` adjacent keys. Keys keep increasing when the clock steps back.
+    pub fn reserve(&mut self, now: Timestamp, count: usize) -> Key {
+        assert!(count <= Self::LONGEST_RUN, "a run of keys must fit in one millisecond");
+        if now.millis() > self.millis || self.used + count > Self::LONGEST_RUN {
+            self.millis = now.millis().max(self.millis + 1);
+            self.used = 0;
+        }
+        let first = Key(self.millis << TAIL_BITS | self.slot << SEQUENCE_BITS).offset(self.used);
+        self.used += count;
+        first
+    }
+}
+
+/// The public identity of an event or a delivery.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Id(u128);
+
+impl Id {
+    /// An event and its deliveries share one random `salt`.
+    pub fn new(key: Key, salt: i64) -> Self {
+        let key = key.0 as u64;
+        // Multiplying spreads adjacent keys, so that ids which share a salt do not look alike.
+        let noise = (salt as u64 ^ key.wrapping_mul(0x9e37_79b9_7f4a_7c15)) & mask(NOISE_BITS);
+        let tail = key & mask(TAIL_BITS);
+        let high = (key >> TAIL_BITS) << 16 | 0x7000 | tail >> SLOT_BITS;
+        let low = 0b10 << 62 | (tail & mask(SLOT_BITS)) << NOISE_BITS | noise;
+        Self(u128::from(high) << 64 | u128::from(low))
+    }
+
+    /// Anyone can write an id with a valid key: compare the whole id with the row that it finds.
+    pub fn key(self) -> Key {
+        let (high, low) = ((self.0 >> 64) as u64, self.0 as u64);
+        let tail = (high & mask(SEQUENCE_BITS)) << SLOT_BITS | low >> NOISE_BITS & mask(SLOT_BITS);
+        Key(((high >> 16) << TAIL_BITS | tail) as i64)
+    }
+
+    /// Reads an id in any format, with or without a prefix.
+    pub fn parse(text: &str) -> Option<Self> {
+        let last = |length: usize| text.get(text.len().checked_sub(length)?..);
+        let as_uuid = last(uuid::fmt::Hyphenated::LENGTH).and_then(|s| Uuid::try_parse(s).ok());
+        match as_uuid {
+            Some(uuid) => Some(Self(uuid.as_u128())),
+            None => u128::from_str_radix(last(BASE36_DIGITS)?, 36).ok().map(Self),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum IdEncoding {
+    #[default]
+    Uuid,
+    /// 25 lower-case letters and digits.
+    Base36,
+}
+
+/// How a contract spells one kind of id.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct IdFormat {
+    pub prefix: String,
+    pub encoding: IdEncoding,
+}
+
+impl IdFormat {
+    pub fn display(&self, id: Id) -> impl fmt::Display {
+        fmt::from_fn(move |f| {
+            f.write_str(&self.prefix)?;
+            match self.encoding {
+                IdEncoding::Uuid => fmt::Display::fmt(Uuid::from_u128(id.0).as_hyphenated(), f),
+                IdEncoding::Base36 => {
+                    let (mut digits, mut rest) = ([0; BASE36_DIGITS], id.0);
+                    for digit in digits.iter_mut().rev() {
+                        *digit = b"0123456789abcdefghijklmnopqrstuvwxyz"[(rest % 36) as usize];
+                        rest /= 36;
+                    }
+                    f.write_str(str::from_utf8(&digits).expect("digits are ASCII"))
+                }
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: i64 = 1_794_421_800_000;
+
+    #[test]
+    fn an_id_gives_back_its_key_in_every_format() {
+        let mut keys = KeySequence::new(511);
+        let key = keys.reserve(Timestamp::from_millis(NOW), 4096).offset(4095);
+        let id = Id::new(key, -7);
+        for prefix in ["", "msg_"] {
+            for encoding in [IdEncoding::Uuid, IdEncoding::Base36] {
+                let text = IdFormat { prefix: prefix.into(), encoding }.display(id).to_string();
+                assert_eq!(Id::parse(&text), Some(id), "{text}");
+            }
+        }
+        assert_eq!(id.key(), key);
+        assert_eq!(key.created_at().millis(), NOW);
+        assert_eq!(Uuid::from_u128(id.0).get_version_num(), 7);
+    }
+
+    #[test]
+    fn keys_increase_when_the_clock_stands_still_or_steps_back() {
+        let mut keys = KeySequence::new(3);
+        let mut last = Key::MIN;
+        for now in [NOW, NOW, NOW, NOW - 5000, NOW + 1] {
+            let first = keys.reserve(Timestamp::from_millis(now), 3000);
+            assert!(first > last);
+            last = first.offset(2999);
+        }
+    }
+
+    #[test]
+    fn text_that_is_no_id_is_refused() {
+        for text in ["", "msg_1", "ñññññññññññññññññññññññññ", "zzzzzzzzzzzzzzzzzzzzzzzzz"] {
+            assert_eq!(Id::parse(text), None);
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Lacre's contracts and delivery rules. Nothing here does I/O, reads a clock or draws a random
+//! number: time and chance come in as arguments.
+
+mod id;
+mod time;
+mod vocabulary;
+
+pub use id::{Id, IdEncoding, IdFormat, Key, KeySequence};
+pub use time::{InvalidTime, Timestamp};
+pub use vocabulary::*;

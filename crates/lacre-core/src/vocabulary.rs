@@ -1,0 +1,125 @@
+//! The closed sets of words that the store, the API and the portal share.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// A word that is not in its set.
+#[derive(Debug, thiserror::Error)]
+#[error("expected one of {}", .0.join(", "))]
+pub struct UnknownWord(&'static [&'static str]);
+
+/// Declares an enum whose variants have one spelling in JSON, in URLs and in the store.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+        pub enum $name {
+            $($(#[$variant_doc])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = UnknownWord;
+
+            fn from_str(text: &str) -> Result<Self, UnknownWord> {
+                match text {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err(UnknownWord(&[$($word),+])),
+                }
+            }
+        }
+    };
+}
+
+words! {
+    /// Live and test are separate worlds: nothing crosses from one to the other.
+    Environment {
+        Live = "live",
+        Test = "test",
+    }
+}
+
+words! {
+    /// The language of a tenant's portal and emails.
+    Locale {
+        En = "en",
+        Es = "es",
+    }
+}
+
+words! {
+    /// What a platform key may do.
+    KeyScope {
+        Admin = "admin",
+        Publish = "publish",
+        Read = "read",
+    }
+}
+
+words! {
+    /// Where a delivery stands.
+    DeliveryStatus {
+        Pending = "pending",
+        Delivered = "delivered",
+        Dead = "dead",
+        Cancelled = "cancelled",
+    }
+}
+
+words! {
+    /// Why a delivery became a dead letter.
+    DeadReason {
+        RetriesExhausted = "retries_exhausted",
+        /// The receiver answered with a status that the contract does not retry.
+        Rejected = "rejected",
+        WebhookDisabled = "webhook_disabled",
+    }
+}
+
+words! {
+    /// Why a webhook is disabled.
+    DisabledReason {
+        Manual = "manual",
+        /// The receiver answered with a status, such as 410, that disables at once.
+        Gone = "endpoint_gone",
+        ConsecutiveFailures = "consecutive_failures",
+        FailingTooLong = "failing_too_long",
+    }
+}
+
+words! {
+    /// Why an attempt failed. The portal explains each in plain words.
+    FailureKind {
+        /// The receiver answered, with a status that is neither success nor a redirect.
+        Status = "status",
+        Redirect = "redirect",
+        AddressRefused = "address_refused",
+        Dns = "dns",
+        Connect = "connect",
+        Timeout = "timeout",
+        CertificateExpired = "certificate_expired",
+        CertificateName = "certificate_name",
+        /// The issuer is unknown: the chain lacks an intermediate, or its root is not trusted.
+        CertificateChain = "certificate_chain",
+        CertificateSelfSigned = "certificate_self_signed",
+        /// No shared protocol version or cipher, or another fault in the handshake.
+        Tls = "tls",
+        ConnectionClosed = "connection_closed",
+        InvalidResponse = "invalid_response",
+    }
+}

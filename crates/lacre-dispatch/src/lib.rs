@@ -1,0 +1,1 @@
+//! Lacre's scheduler, delivery loop and background work.

@@ -1,0 +1,1 @@
+//! Lacre's notice emails.

@@ -1,0 +1,1 @@
+//! Lacre's web portal for tenants and operators.

@@ -1,0 +1,1 @@
+//! Lacre's guarded HTTP sender.

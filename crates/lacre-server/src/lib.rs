@@ -1,0 +1,1 @@
+//! Lacre's HTTP API, and the wiring of one node.

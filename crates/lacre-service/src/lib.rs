@@ -1,0 +1,1 @@
+//! What Lacre's API and portal can do, and who may do it.

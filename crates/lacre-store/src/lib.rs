@@ -1,0 +1,1 @@
+//! Lacre's storage, on SQLite or PostgreSQL.

@@ -1,0 +1,1 @@
+//! Lacre's commands for receivers and API clients.
