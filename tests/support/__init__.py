@@ -1,0 +1,1 @@
+"""What the black-box tests share. The fixtures are in conftest.py."""
