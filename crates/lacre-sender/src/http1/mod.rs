@@ -1,0 +1,103 @@
+//! One HTTP/1.1 request and its answer.
+//!
+//! This is not hyper, because contracts fix the letter case of header names (`webhook-id`,
+//! `X-DocuSign-Signature-1`) and some receivers want `Host` first, neither of which its client can
+//! be told; and because it fails a response on a bad header, where a webhook that got a 2xx status
+//! line is delivered whatever follows.
+
+mod body;
+mod head;
+mod wire;
+
+use std::{io::Write, pin::pin, time::Duration};
+
+use lacre_core::FailureKind;
+use tokio::time::{Instant, sleep_until};
+
+pub(crate) use head::Head;
+pub(crate) use wire::{Interruption, Stream, Wire, is_quiet};
+
+use crate::{Request, Response, SendError, check_header, tls};
+
+/// How much is read besides the body that is kept. Past it, a new connection is cheaper.
+const MAX_OTHER_BYTES: usize = 128 * 1024;
+/// How long a receiver that has already answered 2xx may pause in reading the request.
+const UPLOAD_PAUSE: Duration = Duration::from_secs(2);
+
+pub(crate) enum Exchange {
+    /// The connection can carry another request.
+    KeptAlive(Response),
+    /// The receiver closed as it does with a connection that it considers idle.
+    HungUp(Result<Response, SendError>),
+    Ended(Result<Response, SendError>),
+}
+
+pub(crate) fn request_head(request: &Request<'_>) -> Result<Vec<u8>, SendError> {
+    let headers: usize = request.headers.iter().map(|(name, it)| name.len() + it.len() + 4).sum();
+    let mut head = Vec::with_capacity(request.target.as_str().len() + headers + 64);
+    let mut append =
+        |parts: &[&str]| parts.iter().for_each(|it| head.extend_from_slice(it.as_bytes()));
+    append(&["POST ", request.target.path_and_query(), " HTTP/1.1\r\n"]);
+    append(&["Host: ", request.target.authority(), "\r\n"]);
+    for (name, value) in request.headers {
+        check_header(name, value).map_err(|cause| SendError::Own(format!("not sent: {cause}")))?;
+        append(&[name, ": ", value, "\r\n"]);
+    }
+    write!(head, "Content-Length: {}\r\n\r\n", request.body.len()).expect("a Vec takes any write");
+    Ok(head)
+}
+
+pub(crate) async fn exchange(
+    stream: &mut dyn Stream,
+    request_head: &[u8],
+    request: &Request<'_>,
+    deadline: Instant,
+) -> Exchange {
+    let timer = pin!(sleep_until(deadline));
+    let allowance = request.keep_body.saturating_add(MAX_OTHER_BYTES);
+    let mut wire = Wire::new(stream, request_head, request.body, timer, allowance);
+    let mut head = match Head::read(&mut wire, request.keep_headers).await {
+        Ok(head) => head,
+        Err(interruption) => return unanswered(interruption, &wire),
+    };
+    let answered_early = !wire.is_sent();
+    let body =
+        body::read(&mut wire, head.framing, &mut head.response.body, request.keep_body).await;
+    let whole = body.is_ok() && wire.unread().is_empty();
+    if answered_early && (200..300).contains(&head.response.status) {
+        // It may answer first and read afterwards, and this delivery will not be sent again.
+        wire.finish_sending(UPLOAD_PAUSE).await;
+    }
+    if head.keep_alive && whole && !answered_early {
+        Exchange::KeptAlive(head.response)
+    } else if head.response.status == 408 && !head.keep_alive {
+        Exchange::HungUp(Ok(head.response))
+    } else {
+        Exchange::Ended(Ok(head.response))
+    }
+}
+
+fn unanswered(interruption: Interruption, wire: &Wire<'_>) -> Exchange {
+    let invalid = |message| SendError::receiver(FailureKind::InvalidResponse, message);
+    Exchange::Ended(Err(match interruption {
+        Interruption::TimedOut if !wire.is_sent() => SendError::timeout("sending the request"),
+        Interruption::TimedOut if !wire.has_received() => {
+            SendError::timeout("waiting for the response")
+        }
+        Interruption::TimedOut => SendError::timeout("reading the response headers"),
+        Interruption::Malformed => {
+            invalid("the answer is not HTTP/1.1; check the URL's scheme and port")
+        }
+        Interruption::TooLong => invalid("the answer went on and on without a final status line"),
+        Interruption::Closed(cause) => {
+            let failure = cause.as_ref().and_then(tls::explain).unwrap_or_else(|| {
+                let message = "the receiver closed the connection without answering";
+                SendError::receiver(FailureKind::ConnectionClosed, message)
+            });
+            if !wire.has_received() {
+                return Exchange::HungUp(Err(failure));
+            }
+            failure
+        }
+    }))
+}

@@ -1,0 +1,187 @@
+//! Whom Lacre trusts, and what a failed handshake means.
+
+use std::{io, sync::Arc};
+
+use lacre_core::FailureKind;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{Resumption, verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{self, WebPkiSupportedAlgorithms};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject};
+use rustls::server::ParsedCertificate;
+use rustls::{
+    AlertDescription, CertificateError, ClientConfig, DigitallySignedStruct, Error, OtherError,
+    RootCertStore, SignatureScheme,
+};
+
+use crate::{SendError, SetupError};
+
+/// rustls keeps eight tickets a host, so this resumes sessions with 1,024 hosts.
+const SESSION_TICKETS: usize = 8192;
+
+/// A TLS client that trusts the system's roots and those in `extra_roots_pem`. It offers no ALPN,
+/// so it suits any protocol.
+pub fn tls_config(extra_roots_pem: Option<&[u8]>) -> Result<Arc<ClientConfig>, SetupError> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    if let Some(pem) = extra_roots_pem {
+        add_roots(&mut roots, pem)?;
+    }
+    let provider = crypto::ring::default_provider();
+    let verifier = Verifier { roots, algorithms: provider.signature_verification_algorithms };
+    let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth();
+    config.resumption = Resumption::in_memory_sessions(SESSION_TICKETS);
+    Ok(Arc::new(config))
+}
+
+fn add_roots(roots: &mut RootCertStore, pem: &[u8]) -> Result<(), SetupError> {
+    let before = roots.len();
+    // Files that were joined with `cat` have a BOM in the middle too.
+    let pem = String::from_utf8_lossy(pem).replace('\u{feff}', "");
+    for (index, certificate) in CertificateDer::pem_slice_iter(pem.as_bytes()).enumerate() {
+        let bad = |cause| SetupError::BadCertificate { position: index + 1, cause };
+        let certificate = certificate.map_err(|error| bad(error.to_string()))?;
+        roots.add(certificate).map_err(|_| bad("it is not an X.509 certificate".to_owned()))?;
+    }
+    if roots.len() == before { Err(SetupError::NoCertificate) } else { Ok(()) }
+}
+
+/// Makes rustls's own checks. It exists to look at a chain that failed them, since rustls reports
+/// a self-signed certificate, a missing intermediate and an untrusted root alike.
+#[derive(Debug)]
+struct Verifier {
+    roots: RootCertStore,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum UnknownIssuer {
+    #[error(
+        "the certificate is self-signed; install one from a public authority such as Let's Encrypt"
+    )]
+    SelfSigned,
+    #[error(
+        "the certificate chain is incomplete, or its issuer is not trusted: the server sent no \
+         intermediate certificate; serve the full chain (fullchain.pem)"
+    )]
+    NoIntermediate,
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp_response: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let parsed = ParsedCertificate::try_from(leaf)?;
+        let algorithms = self.algorithms.all;
+        verify_server_cert_signed_by_trust_anchor(
+            &parsed,
+            &self.roots,
+            intermediates,
+            now,
+            algorithms,
+        )
+        .map_err(|error| refine(error, leaf, intermediates))?;
+        verify_server_name(&parsed, name)?;
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
+
+fn refine(error: Error, leaf: &CertificateDer<'_>, intermediates: &[CertificateDer<'_>]) -> Error {
+    use CertificateError::{BadSignature, Other, UnknownIssuer as Unknown};
+    let self_issued =
+        webpki::EndEntityCert::try_from(leaf).is_ok_and(|leaf| leaf.issuer() == leaf.subject());
+    let cause = match &error {
+        // `openssl req -x509` marks its certificate as an authority, which rustls reports as `Other`.
+        Error::InvalidCertificate(Unknown | BadSignature | Other(_)) if self_issued => {
+            UnknownIssuer::SelfSigned
+        }
+        Error::InvalidCertificate(Unknown) if intermediates.is_empty() => {
+            UnknownIssuer::NoIntermediate
+        }
+        _ => return error,
+    };
+    Other(OtherError(Arc::new(cause))).into()
+}
+
+/// What the receiver's owner should know and do, if `error` comes from TLS.
+pub(crate) fn explain(error: &io::Error) -> Option<SendError> {
+    use AlertDescription::{
+        CertificateRequired, HandshakeFailure, InsufficientSecurity, ProtocolVersion,
+    };
+    let error = error.get_ref()?.downcast_ref::<Error>()?;
+    let hint = match error {
+        Error::InvalidCertificate(fault) => return Some(explain_certificate(fault)),
+        Error::PeerIncompatible(_)
+        | Error::AlertReceived(HandshakeFailure | InsufficientSecurity | ProtocolVersion) => {
+            "no shared protocol version or cipher; enable TLS 1.3, or TLS 1.2 with ECDHE and \
+             AES-GCM or ChaCha20"
+        }
+        Error::AlertReceived(CertificateRequired) => {
+            "the server demands a client certificate; verify the webhook's signature instead"
+        }
+        Error::InvalidMessage(_) => "the answer is not TLS; check that this port serves HTTPS",
+        _ => "check the server's TLS configuration",
+    };
+    Some(SendError::receiver(FailureKind::Tls, format!("TLS failed ({error}): {hint}")))
+}
+
+fn explain_certificate(fault: &CertificateError) -> SendError {
+    use CertificateError as Fault;
+    let (kind, message) = match fault {
+        Fault::Expired | Fault::ExpiredContext { .. } => {
+            (FailureKind::CertificateExpired, "the certificate has expired; renew it".to_owned())
+        }
+        Fault::NotValidYet | Fault::NotValidYetContext { .. } => (
+            FailureKind::CertificateExpired,
+            "the certificate is not valid yet; check its start date".to_owned(),
+        ),
+        Fault::NotValidForName | Fault::NotValidForNameContext { .. } => (
+            FailureKind::CertificateName,
+            "the certificate is for another name; add the URL's host to its subject alternative \
+             names, or correct the URL"
+                .to_owned(),
+        ),
+        Fault::UnknownIssuer => (
+            FailureKind::CertificateChain,
+            "the certificate chain leads to an untrusted root; install a certificate from a \
+             public authority such as Let's Encrypt"
+                .to_owned(),
+        ),
+        Fault::Other(OtherError(cause)) if let Some(cause) = cause.downcast_ref() => match cause {
+            UnknownIssuer::SelfSigned => (FailureKind::CertificateSelfSigned, cause.to_string()),
+            UnknownIssuer::NoIntermediate => (FailureKind::CertificateChain, cause.to_string()),
+        },
+        _ => (FailureKind::Tls, format!("the certificate is invalid ({fault}); have it reissued")),
+    };
+    SendError::receiver(kind, message)
+}
