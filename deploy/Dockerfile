@@ -1,0 +1,23 @@
+# In the repository root: docker build -f deploy/Dockerfile -t lacre .
+FROM rust:1.95-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN --mount=type=cache,target=/usr/local/cargo/registry \
+    --mount=type=cache,target=/source/target \
+    cargo build --release --locked && cp target/release/lacre /lacre
+
+FROM debian:bookworm-slim
+# The roots verify receivers' certificates; curl is for the health check.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates curl \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --no-create-home lacre \
+    && install -d -o lacre -g lacre -m 700 /data
+COPY --from=build /lacre /usr/local/bin/lacre
+USER 10001
+ENV LACRE_LISTEN=0.0.0.0:8420 LACRE_DATA_DIR=/data
+VOLUME /data
+EXPOSE 8420
+HEALTHCHECK CMD ["curl", "-fsS", "--noproxy", "*", "http://127.0.0.1:8420/readyz"]
+ENTRYPOINT ["lacre"]
+CMD ["serve"]
