@@ -7,6 +7,7 @@ import pytest
 import trustme
 
 from servers.postgres import Postgres
+from servers.s3 import S3
 from servers.smtp import Smtp
 from support.receiver import Receiver
 from support.server import Server
@@ -72,3 +73,23 @@ def smtp():
     """Needs STARTTLS and a login: `serve("--smtp-url", smtp.url, trust=smtp.root_pem)`."""
     with closing(Smtp("starttls", login=True)) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with closing(S3()) as server:
+        yield server
+
+
+@pytest.fixture
+def aws(s3):
+    """The environment variables that open the bucket."""
+    return {
+        "AWS_ACCESS_KEY_ID": s3.settings["access_key"],
+        "AWS_SECRET_ACCESS_KEY": s3.settings["secret_key"],
+    }
+
+
+@pytest.fixture
+def s3_flags(s3):
+    return [f"--s3-{name}={s3.settings[name]}" for name in ("endpoint", "bucket", "region")]

@@ -21,6 +21,10 @@ class Request:
     def json(self) -> Any:
         return json.loads(self.body)
 
+    def tampered(self) -> "Request":
+        """With one more space in the body, which is still the same JSON."""
+        return Request(self.path, self.headers, b" " + self.body)
+
 
 @dataclass
 class Reply:

@@ -37,12 +37,21 @@ class Server:
         folder.mkdir()
         self._log = folder / "log"
         self._tenant_numbers = itertools.count(1)
-        command = [binary(), "serve", "--listen", "127.0.0.1:0", "--data-dir", str(folder / "data")]
-        keys = {"LACRE_ADMIN_KEY": ADMIN_KEY, "LACRE_MASTER_KEY": MASTER_KEY}
+        command = [binary(), "serve", "--listen", "127.0.0.1:0"]
+        usual = {
+            "LACRE_ADMIN_KEY": ADMIN_KEY,
+            "LACRE_MASTER_KEY": MASTER_KEY,
+            "LACRE_DATA_DIR": str(folder / "data"),
+        }
+        self._command, self._env = command + flags, clean_environment(usual | (env or {}))
+        self.start()
+
+    def start(self) -> None:
+        """Also after `kill`: on the same store, and a new port."""
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                command + flags,
-                env=clean_environment(keys | (env or {})),
+                self._command,
+                env=self._env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -65,6 +65,9 @@ class S3:
     def put(self, key: str, content: bytes | list[int]) -> None:
         self._client.put_object(Bucket=self.settings["bucket"], Key=key, Body=bytes(content))
 
+    def delete(self, key: str) -> None:
+        self._client.delete_object(Bucket=self.settings["bucket"], Key=key)
+
     def close(self) -> None:
         self._daemon.close()
         for socket in self._sockets:
