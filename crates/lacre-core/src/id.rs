@@ -177,7 +177,8 @@ mod tests {
 
     #[test]
     fn text_that_is_no_id_is_refused() {
-        for text in ["", "msg_1", "ñññññññññññññññññññññññññ", "zzzzzzzzzzzzzzzzzzzzzzzzz"] {
+        for text in ["", "msg_1", "ñññññññññññññññññññññññññ", "zzzzzzzzzzzzzzzzzzzzzzzzz"]
+        {
             assert_eq!(Id::parse(text), None);
         }
     }

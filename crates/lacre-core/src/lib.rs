@@ -1,7 +1,9 @@
 //! Lacre's contracts and delivery rules. Nothing here does I/O, reads a clock or draws a random
 //! number: time and chance come in as arguments.
 
+pub mod contract;
 mod id;
+pub mod rules;
 mod time;
 mod vocabulary;
 

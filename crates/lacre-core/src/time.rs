@@ -73,6 +73,12 @@ impl From<SystemTime> for Timestamp {
     }
 }
 
+impl From<Timestamp> for SystemTime {
+    fn from(time: Timestamp) -> Self {
+        Self::UNIX_EPOCH + time.since(Timestamp::MIN)
+    }
+}
+
 impl From<Timestamp> for jiff::Timestamp {
     fn from(time: Timestamp) -> Self {
         Self::from_millisecond(time.0).expect("a Timestamp is within jiff's range")

@@ -1,0 +1,48 @@
+use std::time::Duration;
+
+use super::Decision;
+use crate::{DeadReason, DisabledReason, Timestamp, contract::DisablePolicy};
+
+const COLLECTS_WHILE_DISABLED: Duration = Duration::from_hours(30 * 24);
+
+/// How a webhook has fared since its last success.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Health {
+    /// Deliveries, not attempts, that were dead-lettered in a row.
+    pub consecutive_failures: u32,
+    /// The first failed attempt since the last success.
+    pub failing_since: Option<Timestamp>,
+}
+
+/// A webhook's health after one attempt, and the reason to disable it, if there is one.
+pub fn assess(
+    policy: &DisablePolicy,
+    health: Health,
+    status: Option<u16>,
+    decision: Decision,
+    now: Timestamp,
+) -> (Health, Option<DisabledReason>) {
+    let died = match decision {
+        Decision::Delivered => return (Health::default(), None),
+        Decision::Dead(DeadReason::WebhookDisabled) => return (health, None),
+        Decision::Dead(_) => true,
+        Decision::Retry(_) => false,
+    };
+    let failures = health.consecutive_failures.saturating_add(died.into());
+    let since = health.failing_since.unwrap_or(now);
+    let reason = if status.is_some_and(|status| policy.statuses.contains(status)) {
+        Some(DisabledReason::Gone)
+    } else if died && policy.after_dead_letters.is_some_and(|most| failures >= most) {
+        Some(DisabledReason::ConsecutiveFailures)
+    } else if policy.after_failing_for.is_some_and(|longest| now.since(since) >= longest) {
+        Some(DisabledReason::FailingTooLong)
+    } else {
+        None
+    };
+    (Health { consecutive_failures: failures, failing_since: Some(since) }, reason)
+}
+
+/// Whether new events still match a webhook. An abandoned one must not gather personal data for ever.
+pub fn collects_events(disabled_at: Option<Timestamp>, now: Timestamp) -> bool {
+    disabled_at.is_none_or(|time| now.since(time) < COLLECTS_WHILE_DISABLED)
+}
