@@ -15,6 +15,8 @@ use crate::{AddressPolicy, Request, SendError, Trust, dns::Dns, http1::Stream, p
 const STAGGER: Duration = Duration::from_millis(250);
 /// Bounds the sockets held by one request to a host with many silent addresses.
 const MAX_DIALS_AT_ONCE: usize = 4;
+/// DNS can list thousands.
+const MAX_DIALS: usize = 16;
 
 pub(crate) struct Connection {
     pub stream: Box<dyn Stream>,
@@ -88,7 +90,7 @@ pub(crate) async fn race<F: Future<Output = Result<TcpStream, SendError>>>(
     addresses: &[SocketAddr],
     attempt: impl Fn(SocketAddr) -> F,
 ) -> Result<(TcpStream, SocketAddr), SendError> {
-    let mut waiting = addresses.iter().copied();
+    let mut waiting = addresses.iter().copied().take(MAX_DIALS);
     let mut dialling = FuturesUnordered::new();
     let mut failures = Vec::new();
     loop {
@@ -102,7 +104,13 @@ pub(crate) async fn race<F: Future<Output = Result<TcpStream, SendError>>>(
             biased;
             outcome = dialling.next() => match outcome {
                 Some(Ok(connected)) => return Ok(connected),
-                Some(Err(failure)) => failures.push(failure),
+                Some(Err(failure)) => {
+                    // An attempt begun past the deadline would blame the proxy for having no time.
+                    if matches!(failure, SendError::Receiver { kind: FailureKind::Timeout, .. }) {
+                        waiting.by_ref().for_each(drop);
+                    }
+                    failures.push(failure);
+                }
                 None => break,
             },
             () = sleep(STAGGER), if waiting.len() > 0 => {}

@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::Trust;
 
 pub(crate) type Key = (Trust, Arc<str>);
+type Ticketed<C> = (u64, C);
 
 pub(crate) struct Pool<C> {
     idle: Arc<Mutex<Idle<C>>>,
@@ -23,7 +24,7 @@ pub(crate) struct Pool<C> {
 
 /// Each connection is in both maps, under a ticket that grows with time.
 struct Idle<C> {
-    by_origin: HashMap<Key, VecDeque<(u64, C)>>,
+    by_origin: HashMap<Key, VecDeque<Ticketed<C>>>,
     by_age: BTreeMap<u64, (Key, Instant)>,
     next_ticket: u64,
     reaper_runs: bool,
@@ -69,7 +70,7 @@ impl<C> Idle<C> {
     fn remove(
         &mut self,
         key: &Key,
-        pop: fn(&mut VecDeque<(u64, C)>) -> Option<(u64, C)>,
+        pop: fn(&mut VecDeque<Ticketed<C>>) -> Option<Ticketed<C>>,
     ) -> Option<C> {
         let connections = self.by_origin.get_mut(key)?;
         let (ticket, connection) = pop(connections)?;

@@ -1,0 +1,10 @@
+mod address;
+mod connections;
+mod dns;
+mod guard;
+mod proxy;
+mod requests;
+mod responses;
+mod support;
+mod target;
+mod tls;

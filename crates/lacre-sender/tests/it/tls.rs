@@ -1,0 +1,128 @@
+use lacre_core::FailureKind;
+use lacre_sender::{SetupError, tls_config};
+use lacre_testkit::receiver::{Answer, Receiver};
+use lacre_testkit::tls::{Authority, Certificate};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpListener;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn each_bad_certificate_has_its_own_error_with_a_hint() {
+    let world = World::new().await;
+    world.dns.point("hook.test", &["127.0.0.1"]);
+    for (certificate, kind, hint) in [
+        (world.authority.expired(), FailureKind::CertificateExpired, "renew it"),
+        (world.authority.wrong_name(), FailureKind::CertificateName, "another name"),
+        (world.authority.incomplete_chain(), FailureKind::CertificateChain, "serve the full chain"),
+        (Authority::new().certificate(), FailureKind::CertificateChain, "untrusted root"),
+        (Certificate::self_signed(), FailureKind::CertificateSelfSigned, "public authority"),
+        (
+            Certificate::self_signed_authority(),
+            FailureKind::CertificateSelfSigned,
+            "public authority",
+        ),
+    ] {
+        let receiver = Receiver::start_tls(&certificate).await;
+        assert_fails(world.post(&receiver.url_as("hook.test", "/s3cr3t")).await, kind, hint);
+        assert_eq!(receiver.count(), 0);
+    }
+}
+
+#[tokio::test]
+async fn a_certificate_is_useless_without_its_key() {
+    use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+    use rustls::sign::{CertifiedKey, SingleCertAndKey};
+    let world = World::new().await;
+    let (good, other) = (world.authority.certificate(), Certificate::self_signed());
+    let provider = good.server_config().crypto_provider().clone();
+    let chain: Vec<_> =
+        CertificateDer::pem_slice_iter(good.chain_pem.as_bytes()).flatten().collect();
+    let key = PrivateKeyDer::from_pem_slice(other.key_pem.as_bytes()).unwrap();
+    let key = provider.key_provider.load_private_key(key).unwrap();
+    for version in [&rustls::version::TLS12, &rustls::version::TLS13] {
+        let presented = SingleCertAndKey::from(CertifiedKey::new(chain.clone(), key.clone()));
+        let config = rustls::ServerConfig::builder_with_provider(provider.clone())
+            .with_protocol_versions(&[version])
+            .unwrap()
+            .with_no_client_auth()
+            .with_cert_resolver(std::sync::Arc::new(presented));
+        let (listener, url) = listen().await;
+        let (outcome, _) = tokio::join!(world.post(&url), async {
+            let acceptor = tokio_rustls::TlsAcceptor::from(std::sync::Arc::new(config));
+            acceptor.accept(listener.accept().await.unwrap().0).await.is_ok()
+        });
+        assert_fails(outcome, FailureKind::Tls, "BadSignature");
+    }
+}
+
+async fn listen() -> (TcpListener, String) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("https://{}/s3cr3t", listener.local_addr().unwrap());
+    (listener, url)
+}
+
+#[tokio::test]
+async fn a_failed_handshake_names_its_cause() {
+    let world = World::new().await;
+    let alert = |description: u8| vec![21, 3, 3, 0, 2, 2, description];
+    let (handshake_failure, protocol_version) = (alert(40), alert(70));
+    for (reply, hint) in [
+        (handshake_failure, "no shared protocol version or cipher"),
+        (protocol_version, "enable TLS 1.3"),
+        (b"HTTP/1.1 400 Bad Request\r\n\r\n".to_vec(), "the answer is not TLS"),
+        (Vec::new(), "closed during the TLS handshake"),
+    ] {
+        let (listener, url) = listen().await;
+        let (outcome, ()) = tokio::join!(world.post(&url), async {
+            let (mut client, _) = listener.accept().await.unwrap();
+            assert!(client.read(&mut [0; 4096]).await.unwrap() > 0);
+            client.write_all(&reply).await.unwrap();
+        });
+        assert_fails(outcome, FailureKind::Tls, hint);
+    }
+}
+
+#[tokio::test]
+async fn a_stalled_handshake_times_out_by_name() {
+    let (world, (_never_accepts, url)) = (World::new().await, listen().await);
+    assert_fails(world.post_within(SHORT, &url).await, FailureKind::Timeout, "TLS handshake");
+}
+
+#[tokio::test]
+async fn a_second_connection_resumes_the_session() {
+    let world = World::new().await;
+    let receiver = Receiver::start_tls(&world.authority.certificate()).await;
+    receiver.answer(Answer::ok().header("Connection", "close"));
+    for resumed in [false, true] {
+        world.post(&receiver.url("/")).await.unwrap();
+        assert_eq!(receiver.next().await.tls_resumed, resumed);
+    }
+}
+
+#[tokio::test]
+async fn ca_files_work_as_people_save_and_join_them() {
+    let (first, second) = (Authority::new(), Authority::new());
+    let saved =
+        |it: &Authority| format!("\u{feff}{}\r\n# note\r\n", it.pem().replace('\n', "\r\n"));
+    let pem = saved(&first) + &saved(&second);
+    let world =
+        World::with(|settings| settings.tls = tls_config(Some(pem.as_bytes())).unwrap()).await;
+    for authority in [first, second] {
+        let receiver = Receiver::start_tls(&authority.certificate()).await;
+        assert_eq!(world.status(&receiver.url("/")).await, 200);
+    }
+}
+
+#[test]
+fn a_ca_file_without_a_usable_certificate_is_an_error() {
+    for pem in ["", "hello", &Certificate::self_signed().key_pem] {
+        assert!(matches!(tls_config(Some(pem.as_bytes())), Err(SetupError::NoCertificate)));
+    }
+    let pem = Authority::new().pem().to_owned()
+        + "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
+    assert!(matches!(
+        tls_config(Some(pem.as_bytes())),
+        Err(SetupError::BadCertificate { position: 2, .. })
+    ));
+}
