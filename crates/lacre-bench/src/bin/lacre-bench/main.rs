@@ -1,0 +1,63 @@
+//! Measures Lacre, and optionally Svix, from publish to arrival.
+
+mod ledger;
+mod load;
+mod options;
+mod product;
+mod report;
+mod rig;
+mod scenario;
+mod template;
+
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
+use lacre_bench::store::Engine;
+
+use crate::options::Options;
+use crate::product::{Contender, PostgresServer};
+use crate::report::Report;
+use crate::scenario::Scenario;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    lacre_bench::run(benchmark(&options))
+}
+
+async fn benchmark(options: &Options) -> Result<()> {
+    let mut contenders = Vec::new();
+    if let Some(binary) = &options.lacre {
+        for engine in &options.store {
+            let postgres = match engine {
+                Engine::Sqlite => None,
+                Engine::Postgres => Some(PostgresServer::new(options.postgres_url.as_deref())?),
+            };
+            contenders.push(Contender::Lacre { binary, postgres });
+        }
+    }
+    if options.svix.url.is_some() {
+        contenders.push(Contender::Svix(&options.svix));
+    }
+
+    let chosen = Scenario::value_variants().iter().copied().filter(|scenario| {
+        (options.scenarios.is_empty() || options.scenarios.contains(scenario))
+            && !options.skip.contains(scenario)
+    });
+    let (large, small): (Vec<_>, Vec<_>) = chosen.partition(|scenario| scenario.shares_a_store());
+    let mut report = Report::new(options)?;
+    let mut failures = 0;
+    // The large stores come last, so that writing them back to disk disturbs nothing else.
+    let small = contenders.iter().flat_map(|who| small.chunks(1).map(move |one| (who, one)));
+    let large = contenders.iter().map(|who| (who, large.as_slice()));
+    for (contender, scenarios) in small.chain(large) {
+        if let Err(error) = scenario::run(scenarios, contender, options, &mut report).await {
+            eprintln!("{} FAILED {scenarios:?}: {error:#}", contender.column().title());
+            failures += 1;
+        }
+    }
+    println!("\n{}", report.table());
+    ensure!(failures == 0, "{failures} of the scenarios failed");
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! The named scenarios.
+
+mod large_store;
+mod lists;
+mod recovery;
+mod steady;
+
+use anyhow::Result;
+use lacre_testkit::tls::Authority;
+
+use crate::options::{Options, SvixOptions};
+use crate::product::Contender;
+use crate::report::{Figure, Report, Row};
+use crate::rig::Rig;
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Scenario {
+    /// Memory with 100 tenants and no traffic
+    Idle,
+    /// 100 tenants, 300 bytes of data, one event a request
+    Base,
+    /// Batches of 100
+    Batches,
+    /// 10 webhooks for each event
+    Fanout,
+    /// 20 KB events
+    Large,
+    /// p99 at 500 events a second
+    Latency,
+    /// Bytes on disk for each event
+    Stored,
+    /// 1,000 webhooks over HTTPS
+    Https,
+    /// 1,000 webhooks that answer after 200 ms
+    Slow,
+    /// The same over HTTPS
+    SlowHttps,
+    /// One webhook that answers after 200 ms
+    SlowSingle,
+    /// Work in flight, after kill -9 and a restart
+    Resume,
+    /// p99 at 1,000 a second, without and with neighbours that hang
+    Hanging,
+    /// The base load, spread over very many tenants
+    Tenants,
+    /// Draining a backlog of retries, and the base load afterwards
+    Retries,
+    /// More than the store can take
+    Overload,
+    /// Memory with millions of deliveries waiting
+    Waiting,
+    /// Every list and filter, on a large store
+    Lists,
+    /// The base load on a large store
+    Filled,
+    /// The base load while retention empties a large store
+    Retention,
+}
+
+impl Scenario {
+    pub fn shares_a_store(self) -> bool {
+        matches!(self, Self::Waiting | Self::Lists | Self::Filled | Self::Retention)
+    }
+
+    fn runs_on(self, svix: &SvixOptions) -> bool {
+        match self {
+            Self::Base | Self::Fanout | Self::Large | Self::Latency | Self::Hanging => true,
+            Self::Slow | Self::SlowSingle => true,
+            Self::Idle => !svix.pid_files.is_empty(),
+            Self::Stored => svix.database_url.is_some(),
+            Self::Resume => svix.restart.is_some(),
+            _ => false,
+        }
+    }
+}
+
+/// Takes a figure as soon as it is known, so that a later failure does not cost it.
+type Record<'a> = &'a mut dyn FnMut(Row, Figure) -> Result<()>;
+
+/// Runs one scenario, or several that share a store.
+pub async fn run(
+    scenarios: &[Scenario],
+    contender: &Contender<'_>,
+    options: &Options,
+    report: &mut Report,
+) -> Result<()> {
+    let Some(&first) = scenarios.first() else { return Ok(()) };
+    if matches!(contender, Contender::Svix(svix) if !first.runs_on(svix)) {
+        return Ok(());
+    }
+    let authority = Authority::new();
+    let acceptor = authority.certificate().server_config().into();
+    let (tls, files) = match first {
+        Scenario::Https | Scenario::SlowHttps => {
+            (Some(acceptor), vec![("--ca-file", authority.pem())])
+        }
+        Scenario::Retries => (None, vec![("--contract", recovery::PROMPT_RETRIES)]),
+        _ => (None, Vec::new()),
+    };
+    let mut owned = Rig::new(contender.start(&files).await?, tls, options)?;
+    let rig = &mut owned;
+    let record: Record = &mut |row, figure| report.record(row, contender.column(), figure);
+    let outcome = async {
+        match first {
+            Scenario::Idle => record(Row::Idle, steady::idle(rig).await?),
+            Scenario::Base => record(Row::Base, steady::base(rig, 100).await?),
+            Scenario::Batches => record(Row::Batches, steady::batches(rig).await?),
+            Scenario::Fanout => record(Row::Fanout, steady::fanout(rig).await?),
+            Scenario::Large => record(Row::Large, steady::large(rig).await?),
+            Scenario::Latency => record(Row::Latency, steady::latency(rig).await?),
+            Scenario::Stored => record(Row::Stored, steady::stored(rig).await?),
+            Scenario::Https => record(Row::Https, steady::base(rig, 1000).await?),
+            Scenario::Slow => record(Row::Slow, steady::slow(rig, 1000).await?),
+            Scenario::SlowHttps => record(Row::SlowHttps, steady::slow(rig, 1000).await?),
+            Scenario::SlowSingle => record(Row::SlowSingle, steady::slow(rig, 1).await?),
+            Scenario::Tenants => {
+                record(Row::Tenants, steady::base(rig, options.many_tenants).await?)
+            }
+            Scenario::Resume => record(Row::Resume, recovery::resume(rig).await?),
+            Scenario::Hanging => steady::hanging(rig, record).await,
+            Scenario::Retries => recovery::retries(rig, record).await,
+            Scenario::Overload => recovery::overload(rig, record).await,
+            Scenario::Waiting | Scenario::Lists | Scenario::Filled | Scenario::Retention => {
+                large_store::run(rig, scenarios, record).await
+            }
+        }
+    };
+    let outcome = outcome.await;
+    if let (Err(_), Ok(lacre)) = (&outcome, owned.lacre()) {
+        eprintln!("Lacre's last words:\n{}", lacre.node.last_lines());
+    }
+    outcome.and(owned.clean_up().await)
+}

@@ -1,0 +1,72 @@
+//! After a crash, after an outage of the receivers, and under too much load.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use lacre_bench::receiver::Reply;
+use serde_json::json;
+
+use super::Record;
+use crate::load::{Answers, Load};
+use crate::report::{Figure, Row};
+use crate::rig::{Rig, Tenants};
+
+/// Brings the first retry forward from a minute, which the benchmark would spend waiting.
+pub const PROMPT_RETRIES: &str = r#"
+name = "prompt-retries"
+extends = "firmalo"
+
+[delivery]
+retry_delays = ["10s", "10s", "10s", "10s", "10s", "10s", "10s", "10s", "10s", "10s", "10s", "10s"]
+"#;
+const RETRY_DELAY: Duration = Duration::from_secs(10);
+
+pub async fn resume(rig: &mut Rig<'_>) -> Result<Figure> {
+    let tenants = rig.create(Tenants::base()).await?;
+    rig.reply.set(Reply::Hold);
+    rig.publish(&tenants, rig.base_load().exactly(200)).await?;
+    rig.drain().await?;
+    let (ledger, reply) = (rig.ledger.clone(), rig.reply.clone());
+    let restart = rig.product.crash_and_restart(|| {
+        ledger.borrow_mut().expect_again();
+        reply.set(Reply::Accept);
+    });
+    let restart = restart.await?;
+    let elapsed = rig.drain().await? - restart;
+    Ok(Figure::of(elapsed.as_secs_f64()).note("200 requests held by the receiver"))
+}
+
+pub async fn retries(rig: &mut Rig<'_>, record: Record<'_>) -> Result<()> {
+    let mut tenants = Tenants::base();
+    tenants.contract = "prompt-retries";
+    let tenants = rig.create(tenants).await?;
+    rig.reply.set(Reply::Fail);
+    let load = Load { batch: 100, connections: 8, ..rig.base_load() };
+    rig.publish(&tenants, load.exactly(rig.options.retries)).await?;
+    rig.drain().await?;
+
+    // Every delivery has failed. Paused, they all fall due before the first is sent again.
+    let api = rig.product.api();
+    api.post("/v1/pause", &json!({})).await?;
+    tokio::time::sleep(RETRY_DELAY + Duration::from_millis(500)).await;
+    rig.ledger.borrow_mut().expect_again();
+    rig.reply.set(Reply::Accept);
+    let (before, start) = (rig.cpu_seconds()?, Instant::now());
+    api.post("/v1/resume", &json!({})).await?;
+    let elapsed = rig.drain().await? - start;
+    let value = rig.ledger.borrow().run.accepted as f64 / elapsed.as_secs_f64();
+    record(Row::Retries, Figure { value, ..rig.cost_since(before)? })?;
+    record(Row::AfterRetries, rig.throughput(&tenants, rig.base_load()).await?)
+}
+
+pub async fn overload(rig: &mut Rig<'_>, record: Record<'_>) -> Result<()> {
+    let tenants = rig.create(Tenants::base()).await?;
+    let duration = rig.options.duration / 2;
+    let load = Load { batch: 1000, connections: 1000, duration, ..rig.base_load() };
+    let (_, Answers { accepted, refused, broken }) = rig.publish(&tenants, load).await?;
+    rig.drain().await?;
+    let share = 100.0 * refused as f64 / (accepted + refused + broken) as f64;
+    let note = format!("{accepted} batches accepted, {refused} got 503, {broken} no answer");
+    record(Row::OverloadRefused, Figure::of(share).note(note))?;
+    record(Row::OverloadMemory, Figure::of(rig.memory()?.peak_mb))
+}
