@@ -2,7 +2,7 @@
 //! [`Id`], a version 7 UUID that holds the key and enough randomness to be unique across
 //! installations, since receivers deduplicate on it.
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -139,6 +139,12 @@ impl IdFormat {
                 }
             }
         })
+    }
+
+    pub fn spell(&self, id: Id) -> String {
+        let mut text = String::with_capacity(self.prefix.len() + uuid::fmt::Hyphenated::LENGTH);
+        write!(text, "{}", self.display(id)).expect("writing to a string cannot fail");
+        text
     }
 }
 

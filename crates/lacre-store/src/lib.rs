@@ -1,1 +1,51 @@
-//! Lacre's storage, on SQLite or PostgreSQL.
+//! Lacre's storage, on SQLite or PostgreSQL. It persists decisions and makes none.
+//!
+//! A [`Store`] runs transactions. Each module adds the operations on its tables to [`Tx`].
+
+mod activity;
+mod api_keys;
+mod attempts;
+mod audit;
+mod claims;
+mod database;
+mod deliveries;
+mod error;
+mod events;
+mod history;
+mod jobs;
+mod keys;
+mod logins;
+mod migrations;
+mod nodes;
+mod notices;
+mod platform;
+mod queue;
+mod removal;
+mod store;
+mod tenants;
+mod transaction;
+mod vault;
+mod webhooks;
+
+pub use activity::{Activity, Totals};
+pub use api_keys::{ApiKey, Grant};
+pub use attempts::Attempt;
+pub use audit::AuditEntry;
+pub use claims::{DueLane, LaneCursor};
+pub use database::Access;
+pub use deliveries::{Delivery, DeliveryFilter};
+pub use error::{Result, StoreError};
+pub use events::{Event, EventFilter, Receipt, type_hash};
+pub use history::Ending;
+pub use jobs::{Job, Replay};
+pub use keys::{KeyRange, NodeKey, Realm, TenantKey, WebhookKey};
+pub use logins::Login;
+pub use nodes::{Lease, Node};
+pub use notices::Notice;
+pub use platform::{Branding, PlatformState};
+pub use queue::{Queued, Ticket};
+pub use store::{Location, Store};
+pub use tenants::Tenant;
+pub use transaction::Tx;
+pub use vault::MasterKey;
+pub use webhooks::{Credentials, Disabling, Webhook};

@@ -1,0 +1,194 @@
+//! Rendering, signing and sending one request. Deliveries, test sends and listeners all use it.
+
+use std::{
+    borrow::Cow,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use lacre_core::{
+    FailureKind, Key, Timestamp,
+    contract::{self, BodyFormat, Contract, Message},
+    rules::{self, Outcome},
+};
+use lacre_sender::{Request, Response, SendError};
+use lacre_store::{Attempt, Event, Ticket};
+
+use crate::{Context, Endpoint};
+
+/// One delivery, as it will be on every attempt.
+pub struct Letter<'a> {
+    pub event: &'a Event,
+    pub delivery: Key,
+    pub format: &'a BodyFormat,
+    pub tenant_id: &'a str,
+}
+
+pub struct Signed<'a> {
+    pub headers: Vec<(Cow<'a, str>, String)>,
+    pub body: Vec<u8>,
+}
+
+/// How much of an answer to keep.
+#[derive(Clone, Copy)]
+pub struct Keep {
+    pub body: usize,
+    pub headers: bool,
+}
+
+impl Letter<'_> {
+    /// None once the event has been erased.
+    pub fn body(&self) -> Option<Vec<u8>> {
+        self.with_message(|message| self.format.render(message))
+    }
+
+    /// `secret` is the generation that was current when the delivery's schedule began.
+    pub fn sign<'a>(
+        &self,
+        contract: &'a Contract,
+        endpoint: &'a Endpoint,
+        (number, secret): (u32, u32),
+        now: Timestamp,
+    ) -> Result<Signed<'a>, SendError> {
+        let credentials = &endpoint.webhook.credentials;
+        let secrets = rules::signing_secrets(&contract.rotation, &credentials.keyring, secret, now);
+        let attempt = contract::Attempt { url: &endpoint.webhook.url, number, time: now };
+        let signed = self.with_message(|message| {
+            let body = self.format.render(message);
+            contract
+                .headers(message, &attempt, &body, &secrets)
+                .map(|headers| Signed { headers, body })
+        });
+        let mut signed = signed
+            .ok_or_else(|| SendError::Own("the event has been erased".into()))?
+            .map_err(|error| SendError::Own(format!("the contract cannot sign: {error}")))?;
+        // The contract may have gained a header since the tenant chose these.
+        let custom = credentials.headers.iter().filter(|(name, _)| !contract.sets_header(name));
+        signed.headers.extend(custom.map(|(name, value)| (name.into(), value.clone())));
+        Ok(signed)
+    }
+
+    fn with_message<T>(&self, then: impl FnOnce(&Message) -> T) -> Option<T> {
+        let event = self.event;
+        Some(then(&Message {
+            event_id: &self.format.event_id.spell(event.id()),
+            delivery_id: &self.format.delivery_id.spell(event.delivery_id(self.delivery)),
+            event_type: &event.event_type,
+            data: event.data.as_deref()?,
+            occurred_at: event.occurred_at,
+            tenant: self.tenant_id,
+            environment: event.realm.environment(),
+        }))
+    }
+}
+
+pub async fn post(
+    context: &Context,
+    contract: &Contract,
+    endpoint: &Endpoint,
+    signed: &Signed<'_>,
+    keep: Keep,
+) -> Result<Response, SendError> {
+    let target = endpoint.target.as_ref();
+    let request = Request {
+        target: target.ok_or_else(|| SendError::Own("the webhook has no URL to call".into()))?,
+        ports: &contract.webhooks.ports,
+        trust: endpoint.trust(),
+        headers: &signed.headers,
+        body: &signed.body,
+        timeout: contract.delivery.timeout,
+        keep_body: keep.body,
+        keep_headers: keep.headers,
+    };
+    context.sender.send(request).await
+}
+
+/// Why the receiver's answer is not a success, if it is not.
+pub fn fault_in(contract: &Contract, response: &Response) -> Option<(FailureKind, String)> {
+    let status = response.status;
+    match (contract.delivery.is_success(status), status, &response.location) {
+        (true, ..) => None,
+        (_, 300..400, Some(location)) => Some((
+            FailureKind::Redirect,
+            format!("HTTP {status}: redirects are not followed (Location: {location})"),
+        )),
+        _ => Some((FailureKind::Status, format!("HTTP {status}"))),
+    }
+}
+
+/// An attempt that counts: it reached the receiver, or failed for the receiver's reasons.
+pub struct Attempted {
+    pub record: Attempt,
+    pub outcome: Outcome,
+    pub ended_at: Timestamp,
+}
+
+impl Attempted {
+    /// Fails with the cause when the fault was Lacre's own.
+    pub fn new(
+        contract: &Contract,
+        number: u32,
+        answer: Result<Response, SendError>,
+        took: Duration,
+        ended_at: Timestamp,
+        started_at: Timestamp,
+    ) -> Result<Self, String> {
+        let (fault, response) = match answer {
+            Ok(response) => (fault_in(contract, &response), Some(response)),
+            Err(SendError::Receiver { kind, message }) => (Some((kind, message)), None),
+            Err(SendError::Own(cause)) => return Err(cause),
+        };
+        let status = response.as_ref().map(|response| response.status);
+        let (retry_after, body) =
+            response.map(|response| (response.retry_after, response.body)).unzip();
+        let (failure, error) = fault.unzip();
+        let record = Attempt {
+            number,
+            started_at,
+            duration_ms: took.as_millis().try_into().unwrap_or(u32::MAX),
+            status,
+            failure,
+            // The receiver wrote part of this, and PostgreSQL refuses a NUL in text.
+            error: error
+                .map(|text: String| text.chars().filter(|c| *c != '\0').take(1024).collect()),
+            response: body,
+        };
+        Ok(Self {
+            record,
+            outcome: Outcome { status, retry_after: retry_after.flatten() },
+            ended_at,
+        })
+    }
+}
+
+/// A claimed delivery, with all that sending it takes.
+pub(crate) struct Parcel {
+    pub ticket: Ticket,
+    pub event: Arc<Event>,
+    pub format: Arc<BodyFormat>,
+    pub profile: Arc<crate::Profile>,
+    pub endpoint: Arc<Endpoint>,
+}
+
+impl Parcel {
+    pub async fn send(&self, context: &Context, keep_body: usize) -> Result<Attempted, String> {
+        let contract = self.profile.contract.as_deref().ok_or("the contract is not loaded")?;
+        let (started, started_at) = (Instant::now(), context.clock.now());
+        let number = self.ticket.attempts + 1;
+        let letter = Letter {
+            event: &self.event,
+            delivery: self.ticket.key,
+            format: &self.format,
+            tenant_id: &self.profile.tenant.id,
+        };
+        let answer =
+            match letter.sign(contract, &self.endpoint, (number, self.ticket.secret), started_at) {
+                Ok(signed) => {
+                    let keep = Keep { body: keep_body, headers: false };
+                    post(context, contract, &self.endpoint, &signed, keep).await
+                }
+                Err(error) => Err(error),
+            };
+        Attempted::new(contract, number, answer, started.elapsed(), context.clock.now(), started_at)
+    }
+}

@@ -1,0 +1,176 @@
+//! Tenants and their webhooks, kept in memory so that the happy path reads nothing.
+//!
+//! What is kept can be out of date, but nothing out of date is acted on: every transaction that
+//! accepts or claims first learns what has changed, on any node, with `Directory::catch_up`.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use lacre_core::contract::{BodyFormat, Contract, Contracts};
+use lacre_sender::{Target, Trust};
+use lacre_store::{Result, StoreError, Tenant, TenantKey, Tx, Webhook, WebhookKey};
+use parking_lot::RwLock;
+
+/// Past this many, the cache starts again.
+const MOST_PROFILES: usize = 250_000;
+
+/// A tenant and its webhooks, as they were at one revision of the store.
+pub struct Profile {
+    pub tenant: Tenant,
+    /// None when this node was started without the tenant's contract file.
+    pub contract: Option<Arc<Contract>>,
+    /// Of both environments, in key order.
+    pub endpoints: Vec<Arc<Endpoint>>,
+    revision: i64,
+}
+
+impl Profile {
+    pub fn endpoint(&self, webhook: WebhookKey) -> Option<&Arc<Endpoint>> {
+        let found = self.endpoints.binary_search_by_key(&webhook, |endpoint| endpoint.webhook.key);
+        found.ok().map(|index| &self.endpoints[index])
+    }
+}
+
+pub struct Endpoint {
+    pub webhook: Webhook,
+    /// None for a listener, which fetches its deliveries.
+    pub target: Option<Target>,
+}
+
+impl Endpoint {
+    pub fn new(webhook: Webhook) -> Self {
+        let target = Target::parse(&webhook.url).ok().filter(|_| webhook.expires_at.is_none());
+        Self { webhook, target }
+    }
+
+    pub fn trust(&self) -> Trust {
+        match self.webhook.realm.tenant() {
+            TenantKey::OPERATOR => Trust::Operator,
+            _ => Trust::Guarded,
+        }
+    }
+}
+
+pub struct Directory {
+    contracts: Contracts,
+    cache: RwLock<Cache>,
+}
+
+#[derive(Default)]
+struct Cache {
+    by_key: HashMap<TenantKey, Arc<Profile>>,
+    by_id: HashMap<String, TenantKey>,
+    formats: HashMap<i64, Arc<BodyFormat>>,
+    /// The revision at which each tenant last changed, for changes up to `revision`.
+    changed: HashMap<TenantKey, i64>,
+    revision: i64,
+}
+
+impl Cache {
+    fn is_current(&self, tenant: TenantKey, revision: i64) -> bool {
+        self.changed.get(&tenant).is_none_or(|changed| *changed <= revision)
+    }
+}
+
+impl Directory {
+    /// Stores the contracts' body formats, so that deliveries keep them whatever the files become.
+    pub fn open(tx: &mut Tx, contracts: Contracts) -> Result<Self> {
+        if let Some(missing) =
+            tx.contracts_in_use()?.iter().find(|name| contracts.get(name).is_none())
+        {
+            return Err(StoreError::Setup(format!(
+                "tenants use the contract `{missing}`, which is not loaded: pass its file with \
+                 --contract"
+            )));
+        }
+        let mut cache = Cache { revision: tx.revision()?, ..Cache::default() };
+        for contract in contracts.iter() {
+            tx.save_body_format(contract.body.fingerprint(), contract.body.source())?;
+            cache.formats.insert(contract.body.fingerprint(), contract.body.clone());
+        }
+        Ok(Self { contracts, cache: RwLock::new(cache) })
+    }
+
+    pub fn contracts(&self) -> &Contracts {
+        &self.contracts
+    }
+
+    /// Forgets whatever changed up to the store's `revision`.
+    pub fn catch_up(&self, tx: &mut Tx, revision: i64) -> Result<()> {
+        let known = self.cache.read().revision;
+        if revision <= known {
+            return Ok(());
+        }
+        let changes = tx.changes_after(known)?;
+        let mut cache = self.cache.write();
+        for (tenant, changed_at) in changes {
+            let latest = cache.changed.entry(tenant).or_default();
+            *latest = changed_at.max(*latest);
+            if let Some(profile) = cache.by_key.remove(&tenant) {
+                cache.by_id.remove(&profile.tenant.id);
+            }
+        }
+        cache.revision = revision.max(cache.revision);
+        Ok(())
+    }
+
+    /// Whether something of `tenant` that was read at `revision` still holds, as far as is known.
+    pub fn is_current(&self, tenant: TenantKey, revision: i64) -> bool {
+        self.cache.read().is_current(tenant, revision)
+    }
+
+    pub fn is_profile_current(&self, profile: &Profile) -> bool {
+        self.is_current(profile.tenant.key, profile.revision)
+    }
+
+    pub fn cached(&self, tenant_id: &str) -> Option<Arc<Profile>> {
+        let cache = self.cache.read();
+        cache.by_key.get(cache.by_id.get(tenant_id)?).cloned()
+    }
+
+    /// Call it before the transaction changes the tenant: a rollback would not undo the cache.
+    pub fn profile(&self, tx: &mut Tx, tenant: TenantKey) -> Result<Option<Arc<Profile>>> {
+        if let Some(profile) = self.cache.read().by_key.get(&tenant) {
+            return Ok(Some(profile.clone()));
+        }
+        self.load(tx, |tx| tx.tenant(tenant))
+    }
+
+    pub fn load_by_id(&self, tx: &mut Tx, tenant_id: &str) -> Result<Option<Arc<Profile>>> {
+        self.load(tx, |tx| tx.tenant_by_id(tenant_id))
+    }
+
+    fn load(
+        &self,
+        tx: &mut Tx,
+        find: impl FnOnce(&mut Tx) -> Result<Option<Tenant>>,
+    ) -> Result<Option<Arc<Profile>>> {
+        // Read first, so that what follows is at least this new.
+        let revision = tx.revision()?;
+        let Some(tenant) = find(tx)? else { return Ok(None) };
+        let endpoints =
+            tx.webhooks_of(tenant.key)?.into_iter().map(Endpoint::new).map(Arc::new).collect();
+        let contract = self.contracts.get(&tenant.contract).cloned();
+        let profile = Arc::new(Profile { tenant, contract, endpoints, revision });
+        let mut cache = self.cache.write();
+        if cache.by_key.len() >= MOST_PROFILES {
+            cache.by_key.clear();
+            cache.by_id.clear();
+        }
+        if cache.is_current(profile.tenant.key, revision) {
+            cache.by_id.insert(profile.tenant.id.clone(), profile.tenant.key);
+            cache.by_key.insert(profile.tenant.key, profile.clone());
+        }
+        Ok(Some(profile))
+    }
+
+    pub fn body_format(&self, tx: &mut Tx, fingerprint: i64) -> Result<Arc<BodyFormat>> {
+        if let Some(format) = self.cache.read().formats.get(&fingerprint) {
+            return Ok(format.clone());
+        }
+        let format = BodyFormat::from_source(&tx.body_format_source(fingerprint)?);
+        let format = Arc::new(format.map_err(|error| StoreError::Corrupt(error.to_string()))?);
+        self.cache.write().formats.insert(fingerprint, format.clone());
+        Ok(format)
+    }
+}

@@ -1,0 +1,171 @@
+//! What waits for the delivery loop's next turn.
+
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use lacre_store::{Event, NodeKey, PlatformState, Ticket};
+use parking_lot::{Condvar, Mutex};
+use tokio::sync::oneshot;
+
+use super::{Accepted, Publication, Refusal};
+use crate::courier::Attempted;
+
+/// Past this many bytes waiting for the store, publishers are told to come back later.
+const MOST_WAITING: usize = 32 << 20;
+/// A turn stops taking publishes at this size, so that it stays short.
+const MOST_PER_TURN: usize = 1 << 20;
+/// Roughly what an event costs in memory beside its data.
+const EVENT_OVERHEAD: usize = 400;
+
+pub(super) struct Publish {
+    pub events: Vec<Publication>,
+    pub key_revision: i64,
+    pub reply: oneshot::Sender<Result<Vec<Accepted>, Refusal>>,
+}
+
+impl Publish {
+    fn weight(&self) -> usize {
+        self.events.iter().map(|event| event.data.len() + EVENT_OVERHEAD).sum()
+    }
+}
+
+/// How one claimed delivery went.
+pub(super) struct Report {
+    pub ticket: Ticket,
+    pub event: Arc<Event>,
+    /// The lease that it was claimed under.
+    pub node: NodeKey,
+    /// An error is a fault of Lacre's own.
+    pub result: Result<Attempted, String>,
+}
+
+/// One turn's share of the inbox. Dropping a reply tells its caller that the store is unavailable.
+#[derive(Default)]
+pub(super) struct Mail {
+    pub publishes: Vec<Publish>,
+    pub reports: Vec<Report>,
+    pub steps: Vec<oneshot::Sender<bool>>,
+    pub woken: bool,
+    pub winding_down_since: Option<Instant>,
+    pub closed: bool,
+}
+
+#[derive(Default)]
+struct Waiting {
+    publishes: VecDeque<Publish>,
+    weight: usize,
+    rest: Mail,
+}
+
+#[derive(Default)]
+pub(super) struct Inbox {
+    waiting: Mutex<Waiting>,
+    arrived: Condvar,
+    pub condition: Mutex<Condition>,
+}
+
+impl Inbox {
+    pub fn publish(&self, publish: Publish) -> Result<(), Refusal> {
+        let weight = publish.weight();
+        self.post(|waiting| {
+            if waiting.rest.closed {
+                return Err(Refusal::Unavailable);
+            }
+            if waiting.weight >= MOST_WAITING {
+                return Err(Refusal::Overloaded);
+            }
+            waiting.weight += weight;
+            waiting.publishes.push_back(publish);
+            Ok(())
+        })
+    }
+
+    pub fn report(&self, report: Report) {
+        self.post(|waiting| waiting.rest.reports.push(report));
+    }
+
+    pub fn wake(&self, step: Option<oneshot::Sender<bool>>) {
+        self.post(|waiting| {
+            waiting.rest.woken = true;
+            waiting.rest.steps.extend(step.filter(|_| !waiting.rest.closed));
+        });
+    }
+
+    pub fn wind_down(&self) {
+        self.post(|waiting| {
+            waiting.rest.winding_down_since.get_or_insert_with(Instant::now);
+        });
+    }
+
+    pub fn close(&self) {
+        self.wind_down();
+        self.post(|waiting| {
+            waiting.rest.closed = true;
+            waiting.rest.woken = true;
+        });
+    }
+
+    /// Tells every waiting publisher that the store is unavailable.
+    pub fn refuse_all(&self) {
+        let mut waiting = self.waiting.lock();
+        waiting.publishes.clear();
+        waiting.rest.steps.clear();
+        waiting.weight = 0;
+    }
+
+    fn post<T>(&self, change: impl FnOnce(&mut Waiting) -> T) -> T {
+        let result = change(&mut self.waiting.lock());
+        self.arrived.notify_one();
+        result
+    }
+
+    /// Waits until something arrives, or until `deadline`.
+    pub fn collect(&self, deadline: Instant) -> Mail {
+        let mut waiting = self.waiting.lock();
+        let is_empty = |waiting: &mut Waiting| {
+            waiting.publishes.is_empty() && waiting.rest.reports.is_empty() && !waiting.rest.woken
+        };
+        self.arrived.wait_while_until(&mut waiting, is_empty, deadline);
+        let Mail { winding_down_since, closed, .. } = waiting.rest;
+        let lasting = Mail { winding_down_since, closed, ..Mail::default() };
+        let (mut mail, mut weight) = (std::mem::replace(&mut waiting.rest, lasting), 0);
+        while weight < MOST_PER_TURN
+            && let Some(publish) = waiting.publishes.pop_front()
+        {
+            weight += publish.weight();
+            mail.publishes.push(publish);
+        }
+        waiting.weight -= weight;
+        mail
+    }
+}
+
+/// What the loop tells the rest of the node about itself.
+#[derive(Default)]
+pub(super) struct Condition {
+    pub lease_renewed: Option<Instant>,
+    pub failing: bool,
+    pub clock_is_off: bool,
+    /// For a node started paused: the platform's count of resumes at that time.
+    pub paused_until_resume: Option<i64>,
+}
+
+impl Condition {
+    pub fn trouble(&self) -> Option<&'static str> {
+        let stalled = self.lease_renewed.is_none_or(|at| at.elapsed() > Duration::from_secs(4));
+        if self.failing || stalled {
+            Some("the store is not answering")
+        } else if self.clock_is_off {
+            Some("this node's clock differs from the database's, so it has stopped sending")
+        } else {
+            None
+        }
+    }
+
+    pub fn is_paused(&self, state: &PlatformState) -> bool {
+        state.paused || self.paused_until_resume == Some(state.resumes)
+    }
+}

@@ -1,0 +1,84 @@
+//! Keeping this node's lease, and taking over from nodes that have lost theirs.
+
+use std::time::{Duration, Instant};
+
+use lacre_core::KeySequence;
+use lacre_store::{Access, Lease, Node, Result, StoreError, Tx};
+
+use super::{EngineSettings, run::Engine};
+
+pub(super) const RENEWAL: Duration = Duration::from_secs(1);
+const LEASE: Duration = Duration::from_secs(10);
+/// After an outage every lease looks expired, so the other nodes get this long to renew theirs.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub(super) fn take_lease(tx: &mut Tx, settings: &EngineSettings) -> Result<Lease> {
+    tx.add_node(&settings.node_name, settings.role.as_str(), env!("CARGO_PKG_VERSION"))
+}
+
+fn expired_nodes(tx: &mut Tx) -> Result<Vec<Node>> {
+    let now = tx.database_time()?;
+    Ok(tx.nodes()?.into_iter().filter(|node| now.since(node.renewed_at) > LEASE).collect())
+}
+
+impl Engine {
+    pub fn renew_lease(&mut self) -> Result<()> {
+        let (context, node) = (self.context.clone(), self.node);
+        let (activity, in_flight) = (self.tally.take_batch(), self.lanes.open_count());
+        let (clock_is_off, any_expired) = context.store.transact(Access::Shared, |tx| {
+            let (before, database, after) =
+                (context.clock.now(), tx.database_time()?, context.clock.now());
+            let clock_is_off =
+                before.since(database).max(database.since(after)) > self.settings.clock_tolerance;
+            tx.renew_lease(node, in_flight, database)?;
+            if clock_is_off {
+                tx.release_lanes(node)?;
+            }
+            tx.add_activity(&activity)?;
+            Ok::<_, StoreError>((clock_is_off, !expired_nodes(tx)?.is_empty()))
+        })?;
+        let mut condition = self.inbox.condition.lock();
+        if clock_is_off && !condition.clock_is_off {
+            tracing::error!(
+                "this node's clock differs from the database's: it has stopped sending"
+            );
+        }
+        condition.clock_is_off = clock_is_off;
+        condition.lease_renewed = Some(Instant::now());
+        drop(condition);
+        if any_expired && self.working_since.elapsed() > PATIENCE {
+            context.store.transact(Access::Exclusive, |tx| {
+                expired_nodes(tx)?.iter().try_for_each(|dead| {
+                    tracing::warn!(
+                        node = dead.name,
+                        "a node's lease has expired: taking over its work"
+                    );
+                    tx.remove_node(dead.key)
+                })
+            })?;
+        }
+        Ok(())
+    }
+
+    /// After a failed turn. Its commit may have gone through unseen, claiming deliveries that were
+    /// never started; or the lease may be gone, and every claim with it.
+    pub fn recover(&mut self) -> Result<()> {
+        let unsettled = self.unsettled.iter().map(|report| report.ticket.key);
+        let in_hand: Vec<_> = self.lanes.open_deliveries().chain(unsettled).collect();
+        // Being exclusive, this waits for that commit if it is still on its way.
+        let new_lease = self.context.store.transact(Access::Exclusive, |tx| {
+            if !tx.platform_state(self.node)?.holds_lease {
+                return take_lease(tx, &self.settings).map(Some);
+            }
+            let now = tx.database_time()?;
+            tx.renew_lease(self.node, in_hand.len(), now)?;
+            tx.release_claims(self.node, in_hand).map(|()| None)
+        })?;
+        if let Some(Lease { node, slot }) = new_lease {
+            tracing::warn!("this node lost its lease, and has taken a new one");
+            (self.node, self.keys) = (node, KeySequence::new(slot));
+        }
+        self.working_since = Instant::now();
+        Ok(())
+    }
+}

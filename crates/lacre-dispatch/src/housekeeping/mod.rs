@@ -1,0 +1,73 @@
+//! Background work. Each kind is a single step that does one small batch and says whether more is
+//! waiting; the loops here only repeat the steps.
+
+mod jobs;
+mod notices;
+mod retention;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use lacre_mail::Mailer;
+use lacre_store::Result;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+pub use self::jobs::advance_job;
+use crate::{Context, Dispatcher};
+
+const IDLE_PAUSE: Duration = Duration::from_millis(250);
+
+pub struct HousekeepingSettings {
+    pub retention: Duration,
+    /// Without one, notices wait.
+    pub mailer: Option<Mailer>,
+    pub public_url: String,
+}
+
+pub struct Housekeeping {
+    context: Arc<Context>,
+    dispatcher: Dispatcher,
+    settings: HousekeepingSettings,
+    sweep: Mutex<retention::Sweep>,
+}
+
+impl Housekeeping {
+    pub fn new(
+        context: Arc<Context>,
+        dispatcher: Dispatcher,
+        settings: HousekeepingSettings,
+    ) -> Self {
+        Self { context, dispatcher, settings, sweep: Mutex::default() }
+    }
+
+    pub async fn run(&self, stop: CancellationToken) {
+        let loops = async {
+            tokio::join!(
+                repeat("jobs", || self.advance_jobs()),
+                repeat("notices", || self.send_notice()),
+                repeat("retention", || self.expire()),
+            )
+        };
+        stop.run_until_cancelled(loops).await;
+    }
+}
+
+async fn repeat<F: Future<Output = Result<bool>>>(name: &str, step: impl Fn() -> F) {
+    let mut failing = false;
+    loop {
+        let started = Instant::now();
+        let result = step().await;
+        if let Err(error) = &result
+            && !failing
+        {
+            tracing::warn!(%error, work = name, "background work failed, and will be tried again");
+        }
+        failing = result.is_err();
+        // Resting for longer than it worked leaves deliveries most of the store's time.
+        let busy_pause = (started.elapsed() * 2).min(IDLE_PAUSE);
+        tokio::time::sleep(if result.unwrap_or(false) { busy_pause } else { IDLE_PAUSE }).await;
+    }
+}

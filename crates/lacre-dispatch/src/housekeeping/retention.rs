@@ -1,0 +1,68 @@
+//! Removing finished history once it is older than the retention, and other expired records.
+
+use std::time::Duration;
+
+use lacre_core::{Key, Timestamp};
+use lacre_store::{Access, KeyRange, Result, Store, StoreError};
+
+use super::Housekeeping;
+use crate::lifecycle;
+
+const BATCH: usize = 1000;
+const ACTIVITY_KEPT: Duration = Duration::from_hours(48);
+
+/// A sweep walks the events in key order, and then follows the cutoff as it moves. It passes over
+/// what must stay, and starts again now and then to see whether that has finished since.
+pub(super) struct Sweep {
+    started_at: Timestamp,
+    next: Key,
+    caught_up: bool,
+}
+
+impl Default for Sweep {
+    fn default() -> Self {
+        Self { started_at: Timestamp::MIN, next: Key::MIN, caught_up: true }
+    }
+}
+
+impl Housekeeping {
+    /// One batch of each kind of expired record.
+    pub async fn expire(&self) -> Result<bool> {
+        let (store, now) = (self.context.store.clone(), self.context.clock.now());
+        let (retention, cutoff) = (self.settings.retention, now - self.settings.retention);
+        let from = {
+            let mut sweep = self.sweep.lock();
+            let interval = (retention / 4).min(Duration::from_hours(1));
+            if sweep.caught_up && now.since(sweep.started_at) >= interval {
+                (sweep.started_at, sweep.next) = (now, Key::MIN);
+            }
+            sweep.next
+        };
+        let keys = KeyRange { from, before: Key::first_at(cutoff) };
+        let batch = store.run(Access::Shared, move |tx| {
+            if !tx.try_housekeeping_lock()? {
+                return Ok((None, false, false));
+            }
+            let next = tx.expire_history(keys, cutoff, BATCH)?;
+            let more_records = tx.expire_records(now, now - ACTIVITY_KEPT, BATCH)?;
+            Ok::<_, StoreError>((next, more_records, !tx.expired_listeners(now, 1)?.is_empty()))
+        });
+        let (next, more_records, any_listener) = batch.await?;
+        if any_listener {
+            delete_expired_listeners(&store, now).await?;
+        }
+        let mut sweep = self.sweep.lock();
+        sweep.caught_up = next.is_none_or(|(_, examined)| examined < BATCH);
+        sweep.next = next.map_or(from, |(key, _)| key);
+        Ok(!sweep.caught_up || more_records || any_listener)
+    }
+}
+
+async fn delete_expired_listeners(store: &Store, now: Timestamp) -> Result<()> {
+    let delete = move |tx: &mut lacre_store::Tx| {
+        tx.expired_listeners(now, 10)?
+            .iter()
+            .try_for_each(|listener| lifecycle::delete(tx, listener, now))
+    };
+    store.write(delete).await
+}

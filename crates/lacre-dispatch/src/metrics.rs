@@ -1,0 +1,107 @@
+//! Prometheus metrics. No label names a tenant or a webhook: there may be millions.
+
+use lacre_core::DeadReason;
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+
+type Label = [(&'static str, &'static str); 1];
+
+/// Counters are this node's. The gauges that come from the store are the same on every node.
+pub struct Metrics {
+    registry: Registry,
+    pub(crate) accepted: Counter,
+    pub(crate) overloaded: Counter,
+    pub(crate) succeeded: Counter,
+    pub(crate) failed: Counter,
+    pub(crate) own_faults: Counter,
+    died: Family<Label, Counter>,
+    pub(crate) attempt_duration: Histogram,
+    pub(crate) delivery_latency: Histogram,
+    pub(crate) store_failures: Counter,
+    pub(crate) in_flight: Gauge,
+    pub backlog: Gauge,
+    pub oldest_due_age: Gauge,
+    pub dead_letters: Gauge,
+    pub notices_waiting: Gauge,
+    pub paused: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let attempts = Family::<Label, Counter>::default();
+        let attempts_that = |outcome| attempts.get_or_create_owned(&[("outcome", outcome)]);
+        let mut registry = Registry::with_prefix("lacre");
+        macro_rules! register {
+            ($name:literal, $help:literal, $metric:expr) => {{
+                let metric = $metric;
+                registry.register($name, $help, metric.clone());
+                metric
+            }};
+        }
+        let counter = Counter::<u64>::default;
+        let gauge = Gauge::<i64>::default;
+        register!(
+            "attempts",
+            "Attempts by outcome; own_fault ones use up no attempt",
+            attempts.clone()
+        );
+        Self {
+            succeeded: attempts_that("success"),
+            failed: attempts_that("failure"),
+            own_faults: attempts_that("own_fault"),
+            accepted: register!("events_accepted", "Events committed", counter()),
+            overloaded: register!("publishes_shed", "Publishes refused for overload", counter()),
+            died: register!(
+                "deliveries_dead",
+                "Deliveries that died after an attempt",
+                Family::<Label, Counter>::default()
+            ),
+            attempt_duration: register!(
+                "attempt_duration_seconds",
+                "Time from signing a request to its answer",
+                Histogram::new(exponential_buckets(0.005, 3.0, 9))
+            ),
+            delivery_latency: register!(
+                "delivery_latency_seconds",
+                "Time from accepting an event to starting its first attempt",
+                Histogram::new(exponential_buckets(0.001, 4.0, 11))
+            ),
+            store_failures: register!(
+                "store_failures",
+                "Failed transactions of the delivery loop",
+                counter()
+            ),
+            in_flight: register!("in_flight", "Requests that this node has open", gauge()),
+            backlog: register!("backlog", "Pending deliveries that are not being sent", gauge()),
+            oldest_due_age: register!(
+                "oldest_due_age_seconds",
+                "Wait of the oldest due delivery",
+                gauge()
+            ),
+            dead_letters: register!("dead_letters", "Dead letters in the store", gauge()),
+            notices_waiting: register!("notices_waiting", "Emails yet to be sent", gauge()),
+            paused: register!("paused", "1 while sending is paused", gauge()),
+            registry,
+        }
+    }
+}
+
+impl Metrics {
+    pub(crate) fn count_death(&self, reason: DeadReason) {
+        self.died.get_or_create(&[("reason", reason.as_str())]).inc();
+    }
+
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        encode(&mut text, &self.registry).expect("writing to a string cannot fail");
+        text
+    }
+}

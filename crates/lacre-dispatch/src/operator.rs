@@ -1,0 +1,62 @@
+//! What the platform's own webhook is told. These are ordinary events of a built-in tenant.
+
+use std::sync::Arc;
+
+use lacre_core::{DeadReason, Environment, contract::BodyFormat};
+use lacre_store::{Attempt, Event, Notice, Ticket};
+use serde_json::json;
+
+use crate::{Profile, Publication};
+
+/// Names and ids only: no payload, response or URL path of a tenant's reaches the operator.
+pub(crate) struct Alert {
+    event_type: &'static str,
+    data: serde_json::Value,
+}
+
+impl Alert {
+    pub fn dead_letter(
+        profile: &Profile,
+        (event, format, ticket): (&Event, &BodyFormat, &Ticket),
+        reason: DeadReason,
+        last: &Attempt,
+    ) -> Self {
+        let data = json!({
+            "tenant": profile.tenant.id,
+            "environment": ticket.realm.environment(),
+            "webhookId": profile.endpoint(ticket.webhook).map(|endpoint| &endpoint.webhook.id),
+            "deliveryId": format.delivery_id.spell(event.delivery_id(ticket.key)),
+            "eventId": format.event_id.spell(event.id()),
+            "eventType": *event.event_type,
+            "reason": reason,
+            "attemptCount": last.number,
+            "lastStatus": last.status,
+        });
+        Self { event_type: "delivery.dead", data }
+    }
+
+    pub fn disabled(profile: &Profile, webhook_id: &str, notice: &Notice) -> Self {
+        let data = json!({
+            "tenant": profile.tenant.id,
+            "environment": notice.realm.environment(),
+            "webhookId": webhook_id,
+            "reason": notice.reason,
+            "consecutiveFailures": notice.consecutive_failures,
+            "lastStatus": notice.last_status,
+        });
+        Self { event_type: "webhook.disabled", data }
+    }
+
+    pub fn publication(&self, operator: &Arc<Profile>) -> Option<Publication> {
+        Some(Publication {
+            format: operator.contract.as_ref()?.body.clone(),
+            profile: operator.clone(),
+            environment: Environment::Live,
+            event_type: self.event_type.into(),
+            data: self.data.to_string().into(),
+            occurred_at: None,
+            subject: None,
+            idempotency: None,
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! Counts for charts and metrics, kept as work is done so that reading them scans nothing.
+
+use std::{collections::BTreeMap, ops::AddAssign};
+
+use lacre_core::Timestamp;
+
+use crate::{
+    Result, Tx, WebhookKey,
+    database::{Bulk, Kind, ToValue, params},
+};
+
+/// The attempts of one period.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Activity {
+    pub succeeded: u64,
+    pub failed: u64,
+    /// Of all of them together.
+    pub duration_ms: u64,
+}
+
+impl AddAssign for Activity {
+    fn add_assign(&mut self, other: Self) {
+        self.succeeded += other.succeeded;
+        self.failed += other.failed;
+        self.duration_ms += other.duration_ms;
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Totals {
+    /// Pending deliveries that no node is sending.
+    pub waiting: i64,
+    pub dead: i64,
+}
+
+const ADD: Bulk = Bulk {
+    table: "activity",
+    columns: &[
+        ("start", Kind::Int),
+        ("webhook", Kind::Int),
+        ("succeeded", Kind::Int),
+        ("failed", Kind::Int),
+        ("duration_ms", Kind::Int),
+    ],
+    on_conflict: "ON CONFLICT (start, webhook) DO UPDATE
+                  SET succeeded = activity.succeeded + excluded.succeeded,
+                      failed = activity.failed + excluded.failed,
+                      duration_ms = activity.duration_ms + excluded.duration_ms",
+};
+
+impl Tx<'_> {
+    pub fn add_activity(
+        &mut self,
+        periods: &BTreeMap<(Timestamp, WebhookKey), Activity>,
+    ) -> Result<()> {
+        let rows = periods.iter().map(|((start, webhook), activity)| {
+            [
+                start.to_value(),
+                webhook.to_value(),
+                activity.succeeded.to_value(),
+                activity.failed.to_value(),
+                activity.duration_ms.to_value(),
+            ]
+        });
+        self.insert(&ADD, rows)
+    }
+
+    /// The activity of the periods with these starts. Quiet ones are left out.
+    pub fn activity(
+        &mut self,
+        webhook: WebhookKey,
+        starts: &[Timestamp],
+    ) -> Result<BTreeMap<Timestamp, Activity>> {
+        let starts: Vec<_> = starts.iter().map(|start| start.millis()).collect();
+        let periods = self.query(
+            "SELECT start, succeeded, failed, duration_ms FROM activity
+             WHERE start = ANY($1) AND webhook = $2",
+            &params![starts, webhook],
+            |row| {
+                let start = row.take()?;
+                Ok((
+                    start,
+                    Activity {
+                        succeeded: row.take()?,
+                        failed: row.take()?,
+                        duration_ms: row.take()?,
+                    },
+                ))
+            },
+        )?;
+        Ok(periods.into_iter().collect())
+    }
+
+    pub fn totals(&mut self) -> Result<Totals> {
+        self.one(
+            "SELECT CAST(coalesce(sum(waiting), 0) AS BIGINT), CAST(coalesce(sum(dead), 0) AS BIGINT)
+             FROM totals",
+            &[],
+            |row| Ok(Totals { waiting: row.take()?, dead: row.take()? }),
+        )
+    }
+}

@@ -1,0 +1,90 @@
+use lacre_core::{KeyScope, Timestamp};
+
+use crate::{
+    Realm, Result, TenantKey, Tx,
+    database::{Row, params},
+};
+
+/// A key without the key itself, of which only a hash is stored.
+#[derive(Clone, Debug)]
+pub struct ApiKey {
+    pub key: i64,
+    pub id: String,
+    pub name: String,
+    /// The key's last characters.
+    pub hint: String,
+    pub grant: Grant,
+    pub created_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grant {
+    Platform(KeyScope),
+    Tenant(Realm),
+}
+
+const SELECT: &str = "SELECT key, id, name, hint, tenant, access, created_at FROM api_keys";
+
+fn read(row: &mut Row) -> Result<ApiKey> {
+    Ok(ApiKey {
+        key: row.take()?,
+        id: row.take()?,
+        name: row.take()?,
+        hint: row.take()?,
+        grant: match row.take()? {
+            TenantKey::PLATFORM => Grant::Platform(row.take()?),
+            tenant => Grant::Tenant(tenant.realm(row.take()?)),
+        },
+        created_at: row.take()?,
+    })
+}
+
+impl Tx<'_> {
+    pub fn insert_api_key(&mut self, api_key: &ApiKey, hash: &[u8]) -> Result<()> {
+        let ApiKey { key, id, name, hint, grant, created_at } = api_key;
+        let (tenant, access) = match grant {
+            Grant::Platform(scope) => (TenantKey::PLATFORM, scope.as_str()),
+            Grant::Tenant(realm) => (realm.tenant(), realm.environment().as_str()),
+        };
+        self.execute(
+            "INSERT INTO api_keys (key, id, hash, name, hint, tenant, access, created_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+            &params![key, id, hash, name, hint, tenant, access, created_at],
+        )
+    }
+
+    pub fn api_key(&mut self, key: i64) -> Result<Option<ApiKey>> {
+        Ok(self.query(&format!("{SELECT} WHERE key = $1"), &params![key], read)?.pop())
+    }
+
+    pub fn api_key_by_hash(&mut self, hash: &[u8]) -> Result<Option<ApiKey>> {
+        Ok(self.query(&format!("{SELECT} WHERE hash = $1"), &params![hash], read)?.pop())
+    }
+
+    /// Newest first.
+    pub fn api_keys(&mut self, owner: TenantKey, before: i64, limit: usize) -> Result<Vec<ApiKey>> {
+        let sql =
+            format!("{SELECT} WHERE tenant = $1 AND key + 0 < $2 ORDER BY key + 0 DESC LIMIT $3");
+        self.query(&sql, &params![owner, before, limit], read)
+    }
+
+    /// False when `owner` has no such key.
+    pub fn delete_api_key(&mut self, owner: TenantKey, id: &str) -> Result<bool> {
+        let deleted: Vec<i64> = self.column(
+            "DELETE FROM api_keys WHERE id = $1 AND tenant = $2 RETURNING key",
+            &params![id, owner],
+        )?;
+        self.mark_changed(owner)?;
+        Ok(!deleted.is_empty())
+    }
+
+    /// The hash of the key last installed from the command line. It outlives the key's revocation,
+    /// so that a restart does not bring a revoked key back.
+    pub fn admin_key_hash(&mut self) -> Result<Option<Vec<u8>>> {
+        self.scalar("SELECT admin_key_hash FROM platform", &[])
+    }
+
+    pub fn set_admin_key_hash(&mut self, hash: &[u8]) -> Result<()> {
+        self.execute("UPDATE platform SET admin_key_hash = $1", &params![hash])
+    }
+}

@@ -1,0 +1,75 @@
+//! The little that differs between SQLite and PostgreSQL. Everything above this module is written
+//! once, in PostgreSQL's dialect, as blocking code: a transaction runs to its end on one thread,
+//! so no dropped future can leave a connection in the middle of one.
+
+pub(crate) mod postgres;
+pub(crate) mod sqlite;
+mod value;
+
+pub(crate) use value::{FromCell, Row, ToValue, Value, params};
+
+use crate::Result;
+
+/// What a transaction may do, and who may run beside it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Sees one snapshot and waits for nobody.
+    Read,
+    /// The delivery loop and housekeeping. On PostgreSQL these run on many nodes at once.
+    Shared,
+    /// Runs alone among writers, on every node, so it can read, decide and write without races.
+    Exclusive,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    Int,
+    Text,
+    Bytes,
+}
+
+/// An `INSERT` of many rows.
+pub(crate) struct Bulk<'a> {
+    pub table: &'a str,
+    pub columns: &'a [(&'a str, Kind)],
+    pub on_conflict: &'a str,
+}
+
+impl Bulk<'_> {
+    fn sql(&self, source: &str) -> String {
+        let names: Vec<_> = self.columns.iter().map(|(name, _)| *name).collect();
+        format!("INSERT INTO {} ({}) {source} {}", self.table, names.join(", "), self.on_conflict)
+    }
+}
+
+pub(crate) trait Connection {
+    fn dialect(&self) -> Dialect;
+
+    fn begin(&mut self, access: Access) -> Result<()>;
+
+    fn commit(&mut self) -> Result<()>;
+
+    fn rollback(&mut self);
+
+    /// Several statements, without parameters or a deadline.
+    fn script(&mut self, sql: &str) -> Result<()>;
+
+    /// May wait to travel with the next query or the commit, which then reports its error.
+    fn execute(&mut self, sql: &str, params: &[Value]) -> Result<()>;
+
+    /// Like `execute`. `values` holds the rows one after another.
+    fn insert(&mut self, bulk: &Bulk, values: &[Value]) -> Result<()>;
+
+    fn query(&mut self, sql: &str, params: &[Value], each: Each) -> Result<()>;
+
+    /// Runs the query for each set of parameters. `sets` holds them one after another.
+    fn query_each(&mut self, sql: &str, kinds: &[Kind], sets: &[Value], each: Each) -> Result<()>;
+}
+
+pub(crate) type Each<'a> = &'a mut dyn FnMut(&mut Row) -> Result<()>;

@@ -1,0 +1,234 @@
+//! One PostgreSQL connection, driven by the thread that uses it. Statements whose results nobody
+//! reads wait, and travel in one pipeline with the next query or the commit.
+
+use std::{error::Error, time::Duration};
+
+use foldhash::HashMap;
+use futures_util::future::{try_join, try_join_all};
+use tokio::runtime::Runtime;
+use tokio_postgres::{Client, Config, Statement, error::SqlState, types::ToSql};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::wire::{Boxed, Encoded};
+use crate::{
+    Result, StoreError,
+    database::{Access, Bulk, Connection, Dialect, Each, Kind, Row, Value},
+};
+
+/// Longer than a frozen node can hold a lock, and shorter than a lease.
+const DEADLINE: Duration = Duration::from_secs(5);
+
+/// Set for each transaction, not for the session, so that a pooler may share the connection. Every
+/// query is written for one index; the planner's statistics lag too far behind a queue to improve
+/// on that.
+const SETTINGS: &str = "SELECT set_config('search_path', 'lacre', true),
+    set_config('idle_in_transaction_session_timeout', '3s', true),
+    set_config('plan_cache_mode', 'force_generic_plan', true),
+    set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+    set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
+    set_config('enable_sort', 'off', true), set_config('jit', 'off', true)";
+
+pub(super) struct PostgresConnection {
+    client: Client,
+    /// Taken only when dropping.
+    runtime: Option<Runtime>,
+    statements: HashMap<String, Statement>,
+    waiting: Vec<(Statement, Vec<Encoded>)>,
+    timed_out: bool,
+}
+
+impl PostgresConnection {
+    pub fn open(config: &Config, tls: MakeRustlsConnect) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(|error| StoreError::Unavailable(error.to_string()))?;
+        let (client, driver) =
+            within_deadline(&runtime, config.connect(tls)).ok_or_else(silent)??;
+        runtime.spawn(driver);
+        Ok(Self {
+            client,
+            runtime: Some(runtime),
+            statements: HashMap::default(),
+            waiting: Vec::new(),
+            timed_out: false,
+        })
+    }
+
+    /// Also notices that the server has hung up while the connection was idle.
+    pub fn is_open(&self) -> bool {
+        self.runtime().block_on(async {
+            tokio::task::yield_now().await;
+            tokio::task::yield_now().await;
+        });
+        self.is_reusable()
+    }
+
+    pub fn is_reusable(&self) -> bool {
+        !self.timed_out && !self.client.is_closed()
+    }
+
+    fn runtime(&self) -> &Runtime {
+        self.runtime.as_ref().expect("the runtime lives as long as the connection")
+    }
+
+    /// Sends the waiting statements, then `last`, and waits for all their answers.
+    fn round_trip<T>(
+        &mut self,
+        last: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T> {
+        let waiting = std::mem::take(&mut self.waiting);
+        let earlier = waiting.iter().map(|(sql, params)| self.client.execute_raw(sql, params));
+        let answers =
+            within_deadline(self.runtime(), try_join(try_join_all(earlier), last(&self.client)));
+        self.timed_out |= answers.is_none();
+        Ok(answers.ok_or_else(silent)??.1)
+    }
+
+    fn prepare(&mut self, sql: &str) -> Result<Statement> {
+        if let Some(statement) = self.statements.get(sql) {
+            return Ok(statement.clone());
+        }
+        let statement = self.round_trip(async |client| client.prepare(sql).await)?;
+        self.statements.insert(sql.to_owned(), statement.clone());
+        Ok(statement)
+    }
+
+    fn fetch<T: ToSql + Sync>(&mut self, sql: &str, params: &[T], each: Each) -> Result<()> {
+        let statement = self.prepare(sql)?;
+        let params: Vec<_> = params.iter().map(|param| param as &(dyn ToSql + Sync)).collect();
+        for row in self.round_trip(async |client| client.query(&statement, &params).await)? {
+            let cells = (0..row.len()).map(|index| row.try_get(index));
+            each(&mut Row(cells.collect::<Result<Vec<Value>, _>>()?.iter()))?;
+        }
+        Ok(())
+    }
+
+    fn defer<T: ToSql>(&mut self, sql: &str, params: impl Iterator<Item = T>) -> Result<()> {
+        // `try_join_all` starts up to 30 futures in order, and promises nothing for more.
+        if self.waiting.len() == 30 {
+            self.round_trip(async |_| Ok(()))?;
+        }
+        let statement = self.prepare(sql)?;
+        let encoded = params.zip(statement.params()).map(|(param, ty)| Encoded::new(&param, ty));
+        let encoded = encoded.collect::<Boxed<_>>().map_err(|error| mismatch(&*error))?;
+        self.waiting.push((statement, encoded));
+        Ok(())
+    }
+}
+
+fn within_deadline<T>(runtime: &Runtime, future: impl Future<Output = T>) -> Option<T> {
+    runtime.block_on(async { tokio::time::timeout(DEADLINE, future).await.ok() })
+}
+
+fn silent() -> StoreError {
+    StoreError::Unavailable(format!("PostgreSQL did not answer within {DEADLINE:?}"))
+}
+
+fn mismatch(error: &dyn Error) -> StoreError {
+    StoreError::Corrupt(error.to_string())
+}
+
+impl Drop for PostgresConnection {
+    fn drop(&mut self) {
+        // A plain drop would panic when the store is dropped from asynchronous code.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+impl Connection for PostgresConnection {
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
+    }
+
+    fn begin(&mut self, access: Access) -> Result<()> {
+        // The lock's number spells "lacre" in ASCII.
+        let (begin, lock) = match access {
+            Access::Read => ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", ""),
+            Access::Shared => (
+                "BEGIN ISOLATION LEVEL READ COMMITTED",
+                ", pg_advisory_xact_lock_shared(465490375269)",
+            ),
+            Access::Exclusive => {
+                ("BEGIN ISOLATION LEVEL READ COMMITTED", ", pg_advisory_xact_lock(465490375269)")
+            }
+        };
+        self.execute(begin, &[])?;
+        self.execute(&format!("{SETTINGS}{lock}"), &[])
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.round_trip(async |client| client.batch_execute("COMMIT").await)
+    }
+
+    fn rollback(&mut self) {
+        self.waiting.clear();
+        if self.is_reusable() {
+            let rolled_back =
+                self.round_trip(async |client| client.batch_execute("ROLLBACK").await);
+            self.timed_out |= rolled_back.is_err();
+        }
+    }
+
+    fn script(&mut self, sql: &str) -> Result<()> {
+        self.round_trip(async |_| Ok(()))?;
+        Ok(self.runtime().block_on(self.client.batch_execute(sql))?)
+    }
+
+    fn execute(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        self.defer(sql, params.iter())
+    }
+
+    fn insert(&mut self, bulk: &Bulk, values: &[Value]) -> Result<()> {
+        let arrays = unnest(bulk.columns.iter().map(|(_, kind)| *kind));
+        self.defer(
+            &bulk.sql(&format!("SELECT * FROM {arrays}")),
+            columns(values, bulk.columns.len()),
+        )
+    }
+
+    fn query(&mut self, sql: &str, params: &[Value], each: Each) -> Result<()> {
+        self.fetch(sql, params, each)
+    }
+
+    fn query_each(&mut self, sql: &str, kinds: &[Kind], sets: &[Value], each: Each) -> Result<()> {
+        let names: Vec<_> = (1..=kinds.len()).map(|number| format!("p{number}")).collect();
+        let sql = format!(
+            "SELECT found.* FROM {} AS sets ({}), LATERAL ({} OFFSET 0) found",
+            unnest(kinds.iter().copied()),
+            names.join(", "),
+            sql.replace('$', "sets.p"),
+        );
+        self.fetch(&sql, &columns(sets, kinds.len()).collect::<Vec<_>>(), each)
+    }
+}
+
+/// The table made from one array parameter for each column.
+fn unnest(kinds: impl Iterator<Item = Kind>) -> String {
+    let arrays = kinds.zip(1..).map(|(kind, number)| match kind {
+        Kind::Int => format!("${number}::bigint[]"),
+        Kind::Text => format!("${number}::text[]"),
+        Kind::Bytes => format!("${number}::bytea[]"),
+    });
+    format!("unnest({})", arrays.collect::<Vec<_>>().join(", "))
+}
+
+fn columns<'a>(rows: &'a [Value], width: usize) -> impl Iterator<Item = Vec<Value<'a>>> {
+    (0..width).map(move |first| rows[first..].iter().step_by(width).copied().collect())
+}
+
+impl From<tokio_postgres::Error> for StoreError {
+    fn from(error: tokio_postgres::Error) -> Self {
+        // A server error's detail can quote a row, so only its message is kept.
+        match (error.as_db_error(), error.source()) {
+            (Some(server), _) => match *server.code() {
+                SqlState::UNIQUE_VIOLATION | SqlState::T_R_DEADLOCK_DETECTED => {
+                    Self::Contended(server.message().into())
+                }
+                _ => Self::Unavailable(server.message().into()),
+            },
+            (None, Some(cause)) => Self::Unavailable(format!("{error}: {cause}")),
+            (None, None) => Self::Unavailable(error.to_string()),
+        }
+    }
+}

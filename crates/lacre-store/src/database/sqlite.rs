@@ -1,0 +1,204 @@
+use std::{
+    fs::{File, OpenOptions, TryLockError},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+    rc::Rc,
+    time::Duration,
+};
+
+use parking_lot::{FairMutex, Mutex};
+use rusqlite::{CachedStatement, types::ValueRef};
+
+use super::{Access, Bulk, Connection, Dialect, Each, Kind, Row, Value};
+use crate::{Result, StoreError};
+
+const SETTINGS: &str = "
+    PRAGMA journal_mode = WAL;
+    -- NORMAL would lose acknowledged commits in a power cut.
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    -- Erased payloads must not linger in free pages.
+    PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA wal_autocheckpoint = 8192;
+    PRAGMA journal_size_limit = 67108864;";
+const WRITER_CACHE_KIB: i64 = 16 * 1024;
+
+/// One connection writes; readers have their own and never wait for it.
+pub(crate) struct Sqlite {
+    path: PathBuf,
+    writer: FairMutex<SqliteConnection>,
+    readers: Mutex<Vec<SqliteConnection>>,
+}
+
+impl Sqlite {
+    pub fn open(path: &Path) -> Result<Self> {
+        // SQLite gives its side files the mode of this one.
+        if !path.exists() {
+            open_private(path)?;
+        }
+        let writer = SqliteConnection::open(path)?;
+        writer.0.pragma_update(None, "cache_size", -WRITER_CACHE_KIB)?;
+        Ok(Self {
+            path: path.to_owned(),
+            writer: FairMutex::new(writer),
+            readers: Mutex::default(),
+        })
+    }
+
+    /// Keeps other servers away for as long as the returned file is open.
+    pub fn reserve(path: &Path) -> Result<File> {
+        let file = open_private(&path.with_extension("lock"))?;
+        match file.try_lock() {
+            Ok(()) => Ok(file),
+            Err(TryLockError::WouldBlock) => Err(StoreError::Setup(format!(
+                "{} is already in use by another lacre process; stop that one, choose another \
+                 --data-dir, or use --database-url to run several nodes",
+                path.display()
+            ))),
+            Err(TryLockError::Error(error)) => Err(cannot_open(path, &error)),
+        }
+    }
+
+    pub fn with<T>(&self, access: Access, run: impl FnOnce(&mut dyn Connection) -> T) -> Result<T> {
+        if access != Access::Read {
+            return Ok(run(&mut *self.writer.lock()));
+        }
+        let idle = self.readers.lock().pop();
+        let mut reader = idle.map_or_else(|| SqliteConnection::open(&self.path), Ok)?;
+        let result = run(&mut reader);
+        self.readers.lock().push(reader);
+        Ok(result)
+    }
+}
+
+fn open_private(path: &Path) -> Result<File> {
+    let opened = OpenOptions::new().create(true).append(true).mode(0o600).open(path);
+    opened.map_err(|error| cannot_open(path, &error))
+}
+
+fn cannot_open(path: &Path, error: &std::io::Error) -> StoreError {
+    StoreError::Setup(format!("cannot open {}: {error}", path.display()))
+}
+
+struct SqliteConnection(rusqlite::Connection);
+
+impl SqliteConnection {
+    fn open(path: &Path) -> Result<Self> {
+        let connection = rusqlite::Connection::open(path)?;
+        connection.busy_timeout(Duration::from_secs(2))?;
+        connection.execute_batch(SETTINGS)?;
+        connection.set_prepared_statement_cache_capacity(128);
+        rusqlite::vtab::array::load_module(&connection)?;
+        Ok(Self(connection))
+    }
+
+    fn prepare(&self, sql: &str) -> Result<CachedStatement<'_>> {
+        // SQLite numbers `$N` by first appearance, and its one writer needs no row locks.
+        let sql = sql
+            .replace('$', "?")
+            .replace("= ANY(", "IN rarray(")
+            .replace("FOR UPDATE SKIP LOCKED", "")
+            .replace("FOR UPDATE", "");
+        Ok(self.0.prepare_cached(&sql)?)
+    }
+}
+
+fn run(statement: &mut CachedStatement, params: &[Value], each: Each) -> Result<()> {
+    bind(statement, params)?;
+    let width = statement.column_count();
+    let mut rows = statement.raw_query();
+    while let Some(row) = rows.next()? {
+        let mut cells = Vec::with_capacity(width);
+        for index in 0..width {
+            cells.push(cell(row.get_ref(index)?)?);
+        }
+        each(&mut Row(cells.iter()))?;
+    }
+    Ok(())
+}
+
+fn bind(statement: &mut CachedStatement, params: &[Value]) -> Result<()> {
+    for (param, index) in params.iter().zip(1_usize..) {
+        let value = match *param {
+            Value::Null => ValueRef::Null,
+            Value::Int(number) => ValueRef::Integer(number),
+            Value::Text(text) => ValueRef::Text(text.as_bytes()),
+            Value::Bytes(bytes) => ValueRef::Blob(bytes),
+            Value::Ints(numbers) => {
+                let array: Vec<_> =
+                    numbers.iter().map(|n| rusqlite::types::Value::from(*n)).collect();
+                statement.raw_bind_parameter(index, Rc::new(array))?;
+                continue;
+            }
+        };
+        statement.raw_bind_parameter(index, value)?;
+    }
+    Ok(())
+}
+
+fn cell(value: ValueRef<'_>) -> Result<Value<'_>> {
+    Ok(match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => Value::Int(number),
+        ValueRef::Blob(bytes) => Value::Bytes(bytes),
+        other => Value::Text(other.as_str().map_err(|e| StoreError::Corrupt(e.to_string()))?),
+    })
+}
+
+impl Connection for SqliteConnection {
+    fn dialect(&self) -> Dialect {
+        Dialect::Sqlite
+    }
+
+    fn begin(&mut self, access: Access) -> Result<()> {
+        self.execute(if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" }, &[])
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.execute("COMMIT", &[])
+    }
+
+    fn rollback(&mut self) {
+        // After some errors, a full disk among them, SQLite has rolled back already.
+        if !self.0.is_autocommit()
+            && let Err(error) = self.execute("ROLLBACK", &[])
+        {
+            tracing::error!(%error, "cannot roll back");
+        }
+    }
+
+    fn script(&mut self, sql: &str) -> Result<()> {
+        let sql = sql
+            .replace("BIGINT", "INTEGER")
+            .replace("BYTEA", "BLOB")
+            .replace("/* WITHOUT ROWID */", "WITHOUT ROWID");
+        Ok(self.0.execute_batch(&sql)?)
+    }
+
+    fn execute(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        self.query(sql, params, &mut |_| Ok(()))
+    }
+
+    fn insert(&mut self, bulk: &Bulk, values: &[Value]) -> Result<()> {
+        let width = bulk.columns.len();
+        let sql = bulk.sql(&format!("VALUES ({}?)", "?, ".repeat(width - 1)));
+        let mut statement = self.0.prepare_cached(&sql)?;
+        values.chunks(width).try_for_each(|row| run(&mut statement, row, &mut |_| Ok(())))
+    }
+
+    fn query(&mut self, sql: &str, params: &[Value], each: Each) -> Result<()> {
+        run(&mut self.prepare(sql)?, params, each)
+    }
+
+    fn query_each(&mut self, sql: &str, kinds: &[Kind], sets: &[Value], each: Each) -> Result<()> {
+        let mut statement = self.prepare(sql)?;
+        sets.chunks(kinds.len()).try_for_each(|params| run(&mut statement, params, each))
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}

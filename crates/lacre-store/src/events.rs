@@ -1,0 +1,195 @@
+use std::sync::Arc;
+
+use lacre_core::{Id, Key, Timestamp};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    KeyRange, Realm, Result, StoreError, Tx,
+    database::{Bulk, Kind, Row, ToValue, Value, params},
+    keys::numbers,
+    transaction::Conditions,
+};
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub key: Key,
+    pub salt: i64,
+    pub realm: Realm,
+    pub occurred_at: Timestamp,
+    /// The fingerprint of the body format that it was accepted under.
+    pub body_format: i64,
+    /// How many deliveries it had. Their keys follow its own.
+    pub fanout: usize,
+    pub event_type: Arc<str>,
+    pub subject: Option<String>,
+    pub idempotency_key: Option<String>,
+    /// None once erased.
+    pub data: Option<Arc<str>>,
+}
+
+impl Event {
+    pub fn id(&self) -> Id {
+        Id::new(self.key, self.salt)
+    }
+
+    pub fn delivery_id(&self, delivery: Key) -> Id {
+        Id::new(delivery, self.salt)
+    }
+
+    pub fn delivery_keys(&self) -> impl Iterator<Item = Key> + use<> {
+        delivery_keys(self.key, self.fanout)
+    }
+}
+
+pub(crate) fn delivery_keys(event: Key, fanout: usize) -> impl Iterator<Item = Key> {
+    (1..=fanout).map(move |position| event.offset(position))
+}
+
+/// Kept with an idempotency key: what was asked, and what was answered.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Receipt {
+    pub request_digest: String,
+    /// The id of each delivery's webhook.
+    pub webhooks: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct EventFilter {
+    pub realm: Realm,
+    pub keys: KeyRange,
+    pub event_type: Option<String>,
+    pub subject: Option<String>,
+}
+
+impl EventFilter {
+    pub fn all(realm: Realm) -> Self {
+        Self { realm, keys: KeyRange::ALL, event_type: None, subject: None }
+    }
+}
+
+/// A short stand-in for a type in the listing indexes. Listings compare the type itself as well.
+pub fn type_hash(event_type: &str) -> i64 {
+    let digest = Sha256::digest(event_type);
+    i16::from_be_bytes([digest[0], digest[1]]).into()
+}
+
+/// All but `data`, which some queries replace.
+pub(crate) const COLUMNS: &str = "e.key, e.salt, e.realm, e.occurred_at, e.body_format, e.fanout,
+    e.type, e.subject, e.idempotency_key";
+
+const INSERT: Bulk = Bulk {
+    table: "events",
+    columns: &[
+        ("key", Kind::Int),
+        ("salt", Kind::Int),
+        ("realm", Kind::Int),
+        ("type_hash", Kind::Int),
+        ("occurred_at", Kind::Int),
+        ("body_format", Kind::Int),
+        ("fanout", Kind::Int),
+        ("type", Kind::Text),
+        ("subject", Kind::Text),
+        ("idempotency_key", Kind::Text),
+        ("receipt", Kind::Text),
+        ("data", Kind::Bytes),
+    ],
+    on_conflict: "",
+};
+
+pub(crate) fn read(row: &mut Row) -> Result<Event> {
+    Ok(Event {
+        key: row.take()?,
+        salt: row.take()?,
+        realm: row.take()?,
+        occurred_at: row.take()?,
+        body_format: row.take()?,
+        fanout: row.take()?,
+        event_type: row.take::<String>()?.into(),
+        subject: row.take()?,
+        idempotency_key: row.take()?,
+        data: match row.0.next() {
+            Some(Value::Bytes(data)) => Some(
+                str::from_utf8(data)
+                    .map_err(|error| StoreError::Corrupt(error.to_string()))?
+                    .into(),
+            ),
+            _ => None,
+        },
+    })
+}
+
+impl Tx<'_> {
+    pub fn insert_events(&mut self, events: &[(Arc<Event>, Option<Receipt>)]) -> Result<()> {
+        let receipts =
+            events.iter().map(|(_, receipt)| receipt.as_ref().map(serde_json::to_string));
+        let receipts = receipts.map(Option::transpose).collect::<Result<Vec<_>, _>>()?;
+        let rows = events.iter().zip(&receipts).map(|((event, _), receipt)| {
+            [
+                event.key.to_value(),
+                event.salt.to_value(),
+                event.realm.to_value(),
+                Value::Int(type_hash(&event.event_type)),
+                event.occurred_at.to_value(),
+                event.body_format.to_value(),
+                event.fanout.to_value(),
+                Value::Text(&event.event_type),
+                event.subject.to_value(),
+                event.idempotency_key.to_value(),
+                receipt.to_value(),
+                event.data.as_ref().map_or(Value::Null, |data| Value::Bytes(data.as_bytes())),
+            ]
+        });
+        self.insert(&INSERT, rows)
+    }
+
+    /// The events, without their data, that were accepted under these idempotency keys.
+    pub fn receipts(&mut self, keys: &[(Realm, &str)]) -> Result<Vec<(Event, Receipt)>> {
+        let sql = format!(
+            "SELECT {COLUMNS}, NULL, e.receipt FROM events e
+             WHERE e.realm = $1 AND e.idempotency_key = $2"
+        );
+        let lookups = keys.iter().map(|(realm, key)| [realm.to_value(), Value::Text(key)]);
+        self.query_each(&sql, [Kind::Int, Kind::Text], lookups, |row| {
+            Ok((read(row)?, row.take_json()?))
+        })
+    }
+
+    pub fn events_by_key(&mut self, keys: impl IntoIterator<Item = Key>) -> Result<Vec<Event>> {
+        let sql = format!("SELECT {COLUMNS}, e.data FROM events e WHERE e.key = ANY($1)");
+        self.query(&sql, &params![numbers(keys)], read)
+    }
+
+    pub fn event(&mut self, id: Id) -> Result<Option<Event>> {
+        Ok(self.events_by_key([id.key()])?.pop().filter(|event| event.id() == id))
+    }
+
+    /// Newest first, with the size of each one's data in place of the data.
+    pub fn events(&mut self, filter: &EventFilter, limit: usize) -> Result<Vec<(Event, usize)>> {
+        let hash = filter.event_type.as_deref().filter(|_| filter.subject.is_none()).map(type_hash);
+        let conditions = Conditions::default()
+            .and("e.realm =", &filter.realm)
+            .and("e.subject =", &filter.subject)
+            .and("e.key + 0 >=", &filter.keys.from)
+            .and("e.key + 0 <", &filter.keys.before)
+            .and("e.type_hash =", &hash)
+            .and("e.type =", &filter.event_type)
+            .page("e.key + 0 DESC", limit);
+        let sql = format!(
+            "SELECT {COLUMNS}, NULL, coalesce(length(e.data), 0) FROM events e {}",
+            conditions.sql
+        );
+        self.query(&sql, &conditions.params, |row| Ok((read(row)?, row.take()?)))
+    }
+
+    pub fn save_body_format(&mut self, fingerprint: i64, source: &str) -> Result<()> {
+        self.execute(
+            "INSERT INTO body_formats (fingerprint, source) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+            &params![fingerprint, source],
+        )
+    }
+
+    pub fn body_format_source(&mut self, fingerprint: i64) -> Result<String> {
+        self.scalar("SELECT source FROM body_formats WHERE fingerprint = $1", &params![fingerprint])
+    }
+}

@@ -1,0 +1,152 @@
+//! Finished deliveries, dead letters among them.
+
+use lacre_core::{DeadReason, DeliveryStatus, Key, Timestamp};
+
+use crate::{
+    KeyRange, Realm, Result, Ticket, Tx, WebhookKey,
+    database::{Bulk, Kind, Row, ToValue, Value, params},
+    keys::numbers,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Delivered,
+    Dead(DeadReason),
+    Cancelled,
+}
+
+impl Ending {
+    pub fn status(self) -> DeliveryStatus {
+        match self {
+            Self::Delivered => DeliveryStatus::Delivered,
+            Self::Dead(_) => DeliveryStatus::Dead,
+            Self::Cancelled => DeliveryStatus::Cancelled,
+        }
+    }
+}
+
+/// The number that stands for a status in `history`, which has no pending rows.
+pub(crate) const fn status_code(status: DeliveryStatus) -> i64 {
+    match status {
+        DeliveryStatus::Pending => 0,
+        DeliveryStatus::Delivered => 1,
+        DeliveryStatus::Dead => DEAD,
+        DeliveryStatus::Cancelled => 3,
+    }
+}
+
+pub(crate) const DEAD: i64 = 2;
+
+const INSERT: Bulk = Bulk {
+    table: "history",
+    columns: &[
+        ("key", Kind::Int),
+        ("position", Kind::Int),
+        ("realm", Kind::Int),
+        ("webhook", Kind::Int),
+        ("type_hash", Kind::Int),
+        ("size", Kind::Int),
+        ("attempts", Kind::Int),
+        ("status", Kind::Int),
+        ("ended_at", Kind::Int),
+        ("reason", Kind::Text),
+    ],
+    on_conflict: "",
+};
+
+impl Tx<'_> {
+    pub fn finish(&mut self, deliveries: &[(Ticket, Ending)], now: Timestamp) -> Result<()> {
+        let dead = deliveries.iter().filter(|(_, ending)| matches!(ending, Ending::Dead(_)));
+        self.bookkeeping.dead += dead.count() as i64;
+        let rows = deliveries.iter().map(|(ticket, ending)| {
+            [
+                ticket.key.to_value(),
+                ticket.position.to_value(),
+                ticket.realm.to_value(),
+                ticket.webhook.to_value(),
+                ticket.type_hash.to_value(),
+                ticket.size.to_value(),
+                ticket.attempts.to_value(),
+                Value::Int(status_code(ending.status())),
+                now.to_value(),
+                if let Ending::Dead(reason) = ending { reason.to_value() } else { Value::Null },
+            ]
+        });
+        self.insert(&INSERT, rows)
+    }
+
+    /// Removes finished deliveries. Their tickets have no schedule and no secret.
+    pub fn take_finished(&mut self, keys: impl IntoIterator<Item = Key>) -> Result<Vec<Ticket>> {
+        self.take_finished_where("key = ANY($1)", keys)
+    }
+
+    /// Like `take_finished`, for those of the deliveries that are dead.
+    pub fn take_dead(&mut self, keys: impl IntoIterator<Item = Key>) -> Result<Vec<Ticket>> {
+        self.take_finished_where(&format!("key = ANY($1) AND status + 0 = {DEAD}"), keys)
+    }
+
+    fn take_finished_where(
+        &mut self,
+        condition: &str,
+        keys: impl IntoIterator<Item = Key>,
+    ) -> Result<Vec<Ticket>> {
+        let sql = format!(
+            "DELETE FROM history WHERE {condition}
+             RETURNING key, position, realm, webhook, type_hash, size, attempts, 0, 0, status"
+        );
+        let read = |row: &mut Row| Ok((Ticket::read(row)?, row.take::<i64>()?));
+        let taken = self.query(&sql, &params![numbers(keys)], read)?;
+        self.bookkeeping.dead -= taken.iter().filter(|(_, status)| *status == DEAD).count() as i64;
+        Ok(taken.into_iter().map(|(ticket, _)| ticket).collect())
+    }
+
+    /// A webhook's oldest dead letters in a range, each with the time that it died.
+    pub fn dead_letters(
+        &mut self,
+        webhook: WebhookKey,
+        keys: KeyRange,
+        limit: usize,
+    ) -> Result<Vec<(Key, Timestamp)>> {
+        self.query(
+            &format!("SELECT key, ended_at {} ORDER BY key + 0 LIMIT $4", dead_letters_in_range()),
+            &params![webhook, keys.from, keys.before, limit],
+            |row| Ok((row.take()?, row.take()?)),
+        )
+    }
+
+    /// Stops counting at `most`.
+    pub fn count_dead_letters(
+        &mut self,
+        webhook: WebhookKey,
+        keys: KeyRange,
+        most: u64,
+    ) -> Result<u64> {
+        self.scalar(
+            &format!(
+                "SELECT count(*) FROM (SELECT 1 {} LIMIT $4) counted",
+                dead_letters_in_range()
+            ),
+            &params![webhook, keys.from, keys.before, most],
+        )
+    }
+
+    pub fn newest_dead_letter(&mut self, webhook: WebhookKey) -> Result<Option<Key>> {
+        let sql = format!("SELECT key {} ORDER BY key + 0 DESC LIMIT 1", dead_letters_in_range());
+        Ok(self.column(&sql, &params![webhook, Key::MIN, Key::MAX])?.pop())
+    }
+
+    /// The active webhooks that have dead letters.
+    pub fn webhooks_with_dead_letters(&mut self) -> Result<Vec<(WebhookKey, Realm)>> {
+        let sql = format!(
+            "SELECT key, realm FROM webhooks WHERE credentials IS NOT NULL AND disabled_at IS NULL
+             AND EXISTS (SELECT 1 FROM history WHERE status = {DEAD} AND webhook = webhooks.key)"
+        );
+        self.query(&sql, &[], |row| Ok((row.take()?, row.take()?)))
+    }
+}
+
+fn dead_letters_in_range() -> String {
+    format!(
+        "FROM history WHERE status = {DEAD} AND webhook = $1 AND key + 0 >= $2 AND key + 0 < $3"
+    )
+}

@@ -1,0 +1,98 @@
+//! The one row that describes the whole platform, and the log of what changed.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{NodeKey, Result, TenantKey, Tx, database::params};
+
+#[derive(Clone, Copy, Debug)]
+pub struct PlatformState {
+    /// Grows with every change to a tenant, its webhooks, or the platform's keys.
+    pub revision: i64,
+    pub paused: bool,
+    /// How often sending has been resumed, which tells a node that was started paused to go on.
+    pub resumes: i64,
+    /// Whether the node that asked still has its lease.
+    pub holds_lease: bool,
+}
+
+/// How the platform presents itself in the portal and in emails.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Branding {
+    pub name: String,
+    /// An image as a `data:` URL, so that pages load nothing from other hosts.
+    pub logo: Option<String>,
+    /// As `#rrggbb`.
+    pub color: Option<String>,
+    /// The origins that may show the portal in a frame.
+    pub frame_origins: Vec<String>,
+}
+
+impl Default for Branding {
+    fn default() -> Self {
+        Self { name: "Lacre".into(), logo: None, color: None, frame_origins: Vec::new() }
+    }
+}
+
+impl Tx<'_> {
+    pub fn platform_state(&mut self, node: NodeKey) -> Result<PlatformState> {
+        self.one(
+            "SELECT revision, paused, resumes, (SELECT count(*) FROM nodes WHERE key = $1)
+             FROM platform",
+            &params![node],
+            |row| {
+                Ok(PlatformState {
+                    revision: row.take()?,
+                    paused: row.take()?,
+                    resumes: row.take()?,
+                    holds_lease: row.take()?,
+                })
+            },
+        )
+    }
+
+    pub fn revision(&mut self) -> Result<i64> {
+        self.scalar("SELECT revision FROM platform", &[])
+    }
+
+    pub fn changes_after(&mut self, revision: i64) -> Result<Vec<(TenantKey, i64)>> {
+        self.query(
+            "SELECT tenant, revision FROM changes WHERE revision > $1",
+            &params![revision],
+            |row| Ok((row.take()?, row.take()?)),
+        )
+    }
+
+    /// The platform's row stays locked until the commit, so revisions become visible in order.
+    pub(crate) fn mark_changed(&mut self, tenant: TenantKey) -> Result<()> {
+        self.execute("UPDATE platform SET revision = revision + 1", &[])?;
+        self.execute(
+            "INSERT INTO changes (tenant, revision) VALUES ($1, (SELECT revision FROM platform))
+             ON CONFLICT (tenant) DO UPDATE SET revision = excluded.revision",
+            &params![tenant],
+        )
+    }
+
+    /// A key that was never used before, for any table that is not keyed by time.
+    pub fn next_serial(&mut self) -> Result<i64> {
+        self.scalar("UPDATE platform SET serial = serial + 1 RETURNING serial", &[])
+    }
+
+    pub fn set_platform_paused(&mut self, paused: bool) -> Result<()> {
+        self.execute(
+            "UPDATE platform SET paused = $1, resumes = resumes + $2",
+            &params![paused, !paused],
+        )
+    }
+
+    pub fn branding(&mut self) -> Result<Branding> {
+        let stored: Option<String> = self.scalar("SELECT branding FROM platform", &[])?;
+        Ok(stored.map(|json| serde_json::from_str(&json)).transpose()?.unwrap_or_default())
+    }
+
+    pub fn set_branding(&mut self, branding: &Branding) -> Result<()> {
+        self.execute(
+            "UPDATE platform SET branding = $1",
+            &params![serde_json::to_string(branding)?],
+        )
+    }
+}

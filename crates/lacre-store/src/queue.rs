@@ -1,0 +1,174 @@
+//! Pending deliveries.
+
+use lacre_core::{Key, Timestamp};
+
+use crate::{
+    NodeKey, Realm, Result, Tx, WebhookKey,
+    database::{Bulk, Kind, Row, ToValue, Value, params},
+    keys::numbers,
+};
+
+/// All that moves with a delivery between the queue, a node and history.
+#[derive(Clone, Copy, Debug)]
+pub struct Ticket {
+    pub key: Key,
+    /// Its place among the event's deliveries, from 1.
+    pub position: u32,
+    pub realm: Realm,
+    pub webhook: WebhookKey,
+    pub type_hash: i64,
+    /// Of the event's data, in bytes.
+    pub size: usize,
+    pub attempts: u32,
+    /// Attempts since the retry schedule last began, which a replay resets.
+    pub scheduled_attempts: u32,
+    /// The generation of the secret that was current when the schedule began.
+    pub secret: u32,
+}
+
+impl Ticket {
+    pub fn event(&self) -> Key {
+        Key(self.key.0 - i64::from(self.position))
+    }
+
+    /// The same delivery at the start of a fresh schedule.
+    pub fn restarted(self, secret: u32) -> Self {
+        Self { scheduled_attempts: 0, secret, ..self }
+    }
+
+    pub(crate) fn read(row: &mut Row) -> Result<Self> {
+        Ok(Self {
+            key: row.take()?,
+            position: row.take()?,
+            realm: row.take()?,
+            webhook: row.take()?,
+            type_hash: row.take()?,
+            size: row.take()?,
+            attempts: row.take()?,
+            scheduled_attempts: row.take()?,
+            secret: row.take()?,
+        })
+    }
+}
+
+pub(crate) const TICKET: &str =
+    "key, position, realm, webhook, type_hash, size, attempts, scheduled_attempts, secret";
+
+#[derive(Clone, Copy, Debug)]
+pub struct Queued {
+    pub ticket: Ticket,
+    pub due: Timestamp,
+    /// Who is sending it.
+    pub node: NodeKey,
+}
+
+impl Queued {
+    pub fn waiting(ticket: Ticket, due: Timestamp) -> Self {
+        Self { ticket, due, node: NodeKey::NOBODY }
+    }
+
+    fn read(row: &mut Row) -> Result<Self> {
+        Ok(Self { ticket: Ticket::read(row)?, due: row.take()?, node: row.take()? })
+    }
+}
+
+const INSERT: Bulk = Bulk {
+    table: "queue",
+    columns: &[
+        ("key", Kind::Int),
+        ("position", Kind::Int),
+        ("realm", Kind::Int),
+        ("webhook", Kind::Int),
+        ("type_hash", Kind::Int),
+        ("size", Kind::Int),
+        ("attempts", Kind::Int),
+        ("scheduled_attempts", Kind::Int),
+        ("secret", Kind::Int),
+        ("due", Kind::Int),
+        ("node", Kind::Int),
+        ("replay", Kind::Int),
+    ],
+    on_conflict: "",
+};
+
+impl Tx<'_> {
+    pub fn enqueue(&mut self, deliveries: &[Queued]) -> Result<()> {
+        for waiting in deliveries.iter().filter(|queued| queued.node == NodeKey::NOBODY) {
+            self.bookkeeping.waiting += 1;
+            self.wake_lane(waiting.ticket.webhook, waiting.ticket.realm, waiting.due);
+        }
+        let rows = deliveries.iter().map(|Queued { ticket, due, node }| {
+            [
+                ticket.key.to_value(),
+                ticket.position.to_value(),
+                ticket.realm.to_value(),
+                ticket.webhook.to_value(),
+                ticket.type_hash.to_value(),
+                ticket.size.to_value(),
+                ticket.attempts.to_value(),
+                ticket.scheduled_attempts.to_value(),
+                ticket.secret.to_value(),
+                due.to_value(),
+                node.to_value(),
+                Value::Int(0),
+            ]
+        });
+        self.insert(&INSERT, rows)
+    }
+
+    pub fn queued(&mut self, key: Key) -> Result<Option<Queued>> {
+        let sql = format!("SELECT {TICKET}, due, node FROM queue WHERE key = $1");
+        Ok(self.query(&sql, &params![key], Queued::read)?.pop())
+    }
+
+    /// Removes those of the deliveries that `node` still holds. With each comes whether a replay
+    /// was asked for meanwhile.
+    pub fn take_held(
+        &mut self,
+        node: NodeKey,
+        keys: impl IntoIterator<Item = Key>,
+    ) -> Result<Vec<(Key, bool)>> {
+        let taken = self.query(
+            "DELETE FROM queue WHERE key = ANY($1) AND node + 0 = $2 RETURNING key, replay",
+            &params![numbers(keys), node],
+            |row| Ok((row.take()?, row.take()?)),
+        )?;
+        if node == NodeKey::NOBODY {
+            self.bookkeeping.waiting -= taken.len() as i64;
+        }
+        Ok(taken)
+    }
+
+    /// Removes the deliveries, whoever holds them.
+    pub fn take_queued(&mut self, keys: impl IntoIterator<Item = Key>) -> Result<Vec<Ticket>> {
+        self.take_where("key = ANY($1)", &params![numbers(keys)])
+    }
+
+    /// Removes up to `limit` of a webhook's waiting deliveries, due or not.
+    pub fn take_waiting(&mut self, webhook: WebhookKey, limit: usize) -> Result<Vec<Ticket>> {
+        self.take_where(
+            "key IN (SELECT key FROM queue WHERE node = 0 AND webhook = $1
+                     LIMIT $2 FOR UPDATE SKIP LOCKED)",
+            &params![webhook, limit],
+        )
+    }
+
+    fn take_where(&mut self, condition: &str, params: &[Value]) -> Result<Vec<Ticket>> {
+        let sql = format!("DELETE FROM queue WHERE {condition} RETURNING {TICKET}, due, node");
+        let taken = self.query(&sql, params, Queued::read)?;
+        let waiting = taken.iter().filter(|queued| queued.node == NodeKey::NOBODY);
+        self.bookkeeping.waiting -= waiting.count() as i64;
+        Ok(taken.into_iter().map(|queued| queued.ticket).collect())
+    }
+
+    /// Moves a waiting delivery's next attempt.
+    pub fn reschedule(&mut self, ticket: &Ticket, due: Timestamp) -> Result<()> {
+        self.wake_lane(ticket.webhook, ticket.realm, due);
+        self.execute("UPDATE queue SET due = $2 WHERE key = $1", &params![ticket.key, due])
+    }
+
+    /// Asks for one more attempt as soon as the one in flight ends.
+    pub fn request_replay(&mut self, key: Key) -> Result<()> {
+        self.execute("UPDATE queue SET replay = 1 WHERE key = $1", &params![key])
+    }
+}

@@ -1,0 +1,154 @@
+use std::collections::BTreeMap;
+
+use lacre_core::Timestamp;
+
+use crate::{
+    Access, MasterKey, Realm, Result, WebhookKey,
+    database::{Bulk, Connection, Dialect, FromCell, Kind, Row, Value, params},
+};
+
+/// An open transaction. Dropping it rolls back.
+pub struct Tx<'a> {
+    pub(crate) connection: &'a mut dyn Connection,
+    pub(crate) master_key: &'a MasterKey,
+    pub(crate) bookkeeping: Bookkeeping,
+    committed: bool,
+}
+
+/// Rows that nodes have in common are written last, once, and in key order, so that nodes hold
+/// them briefly and cannot deadlock on them.
+#[derive(Default)]
+pub(crate) struct Bookkeeping {
+    pub woken_lanes: BTreeMap<WebhookKey, (Realm, Timestamp)>,
+    pub drained_lanes: Vec<i64>,
+    pub waiting: i64,
+    pub dead: i64,
+}
+
+impl<'a> Tx<'a> {
+    pub(crate) fn begin(
+        connection: &'a mut dyn Connection,
+        master_key: &'a MasterKey,
+        access: Access,
+    ) -> Result<Self> {
+        let tx =
+            Self { connection, master_key, bookkeeping: Bookkeeping::default(), committed: false };
+        tx.connection.begin(access)?;
+        Ok(tx)
+    }
+
+    pub(crate) fn commit(mut self, shard: i64) -> Result<()> {
+        let Bookkeeping { woken_lanes, drained_lanes, waiting, dead } =
+            std::mem::take(&mut self.bookkeeping);
+        self.write_lanes(&woken_lanes, drained_lanes)?;
+        if (waiting, dead) != (0, 0) {
+            self.execute(
+                "INSERT INTO totals (shard, waiting, dead) VALUES ($1, $2, $3) ON CONFLICT (shard)
+                 DO UPDATE SET waiting = totals.waiting + $2, dead = totals.dead + $3",
+                &params![shard, waiting, dead],
+            )?;
+        }
+        self.connection.commit()?;
+        self.committed = true;
+        Ok(())
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.connection.dialect()
+    }
+
+    pub(crate) fn execute(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        self.connection.execute(sql, params)
+    }
+
+    pub(crate) fn insert<'v, const WIDTH: usize>(
+        &mut self,
+        bulk: &Bulk,
+        rows: impl IntoIterator<Item = [Value<'v>; WIDTH]>,
+    ) -> Result<()> {
+        let rows: Vec<_> = rows.into_iter().collect();
+        if rows.is_empty() { Ok(()) } else { self.connection.insert(bulk, rows.as_flattened()) }
+    }
+
+    pub(crate) fn query<T>(
+        &mut self,
+        sql: &str,
+        params: &[Value],
+        mut read: impl FnMut(&mut Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.connection.query(sql, params, &mut |row| read(row).map(|value| rows.push(value)))?;
+        Ok(rows)
+    }
+
+    /// Runs a query once for each set of parameters: on PostgreSQL, in a single statement.
+    pub(crate) fn query_each<'v, T, const WIDTH: usize>(
+        &mut self,
+        sql: &str,
+        kinds: [Kind; WIDTH],
+        sets: impl IntoIterator<Item = [Value<'v>; WIDTH]>,
+        mut read: impl FnMut(&mut Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let (sets, mut rows): (Vec<_>, _) = (sets.into_iter().collect(), Vec::new());
+        if !sets.is_empty() {
+            let each = &mut |row: &mut Row| read(row).map(|value| rows.push(value));
+            self.connection.query_each(sql, &kinds, sets.as_flattened(), each)?;
+        }
+        Ok(rows)
+    }
+
+    /// The rows of a query that selects one column.
+    pub(crate) fn column<T: FromCell>(&mut self, sql: &str, params: &[Value]) -> Result<Vec<T>> {
+        self.query(sql, params, |row| row.take())
+    }
+
+    /// The result of a query that always gives one row.
+    pub(crate) fn one<T>(
+        &mut self,
+        sql: &str,
+        params: &[Value],
+        read: impl FnMut(&mut Row) -> Result<T>,
+    ) -> Result<T> {
+        let row = self.query(sql, params, read)?.pop();
+        row.ok_or_else(|| crate::StoreError::Corrupt("a required row is missing".into()))
+    }
+
+    pub(crate) fn scalar<T: FromCell>(&mut self, sql: &str, params: &[Value]) -> Result<T> {
+        self.one(sql, params, |row| row.take())
+    }
+}
+
+impl Drop for Tx<'_> {
+    fn drop(&mut self) {
+        if !self.committed {
+            self.connection.rollback();
+        }
+    }
+}
+
+/// Builds a `WHERE` clause from the filters that are present.
+#[derive(Default)]
+pub(crate) struct Conditions<'a> {
+    pub sql: String,
+    pub params: Vec<Value<'a>>,
+}
+
+impl<'a> Conditions<'a> {
+    /// Adds `comparison`, followed by the value, unless the value is absent.
+    pub fn and(mut self, comparison: &str, value: &'a impl crate::database::ToValue) -> Self {
+        let value = value.to_value();
+        if !matches!(value, Value::Null) {
+            self.params.push(value);
+            let keyword = if self.sql.is_empty() { "WHERE" } else { " AND" };
+            self.sql += &format!("{keyword} {comparison} ${}", self.params.len());
+        }
+        self
+    }
+
+    /// Ends the clause with an order and a limit.
+    pub fn page(mut self, order: &str, limit: usize) -> Self {
+        self.params.push(Value::Int(limit as i64));
+        self.sql += &format!(" ORDER BY {order} LIMIT ${}", self.params.len());
+        self
+    }
+}
