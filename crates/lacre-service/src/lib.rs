@@ -1,1 +1,45 @@
-//! What Lacre's API and portal can do, and who may do it.
+//! Everything that a person or a program can ask of Lacre, and who may ask it. The API and the
+//! portal are two thin fronts over this.
+//!
+//! Each operation takes proof of permission ([`Admin`], [`Editor`] and so on) as an argument, so a
+//! front cannot forget to check, nor reach past its tenant.
+
+mod access;
+mod audit;
+mod deliveries;
+mod erasure;
+mod error;
+mod events;
+mod input;
+mod keys;
+mod limits;
+mod links;
+mod operations;
+mod page;
+mod publish;
+mod replay;
+mod service;
+mod setup;
+mod tenants;
+mod test_send;
+mod webhooks;
+
+pub use access::{Account, Admin, Caller, Editor, Publisher, Reader};
+pub use audit::*;
+pub use deliveries::*;
+pub use erasure::*;
+pub use error::{Error, ErrorKind, Result};
+pub use events::*;
+pub use input::parse_json;
+pub use keys::*;
+pub use limits::Limits;
+pub use links::{Presigner, PresignerSettings};
+pub use operations::*;
+pub use page::{Page, PageQuery};
+pub use publish::*;
+pub use replay::*;
+pub use service::{Service, ServiceSettings};
+pub use setup::{AdminKey, OperatorWebhook, install_admin_key};
+pub use tenants::*;
+pub use test_send::*;
+pub use webhooks::*;

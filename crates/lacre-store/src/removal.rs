@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use lacre_core::{Key, Timestamp};
+use lacre_core::{Environment, Key, Timestamp};
 
 use crate::{
-    Ending, Event, KeyRange, Result, Tx,
+    Ending, Event, EventFilter, KeyRange, Result, TenantKey, Tx,
     database::{Dialect, params},
     events::delivery_keys,
     history::DEAD,
     keys::numbers,
 };
+
+const PURGED_AT_ONCE: usize = 500;
 
 impl Tx<'_> {
     /// False while another node is removing expired records, which would be the same ones.
@@ -84,12 +86,20 @@ impl Tx<'_> {
         )
     }
 
-    /// Removes the events and everything that came of them.
-    pub fn purge_events(&mut self, events: &[Event]) -> Result<()> {
-        let deliveries = || events.iter().flat_map(Event::delivery_keys);
+    /// Removes some of a deleted tenant's events, and all that came of them. True when there may
+    /// be more.
+    pub fn purge_tenant_batch(&mut self, tenant: TenantKey) -> Result<bool> {
+        let mut events = Vec::new();
+        for environment in Environment::ALL {
+            events.append(
+                &mut self.events(&EventFilter::all(tenant.realm(*environment)), PURGED_AT_ONCE)?,
+            );
+        }
+        let deliveries = || events.iter().flat_map(|(event, _)| event.delivery_keys());
         self.take_queued(deliveries())?;
         self.take_finished(deliveries())?;
-        self.delete_rows(numbers(deliveries()), events.iter().map(|event| event.key))
+        self.delete_rows(numbers(deliveries()), events.iter().map(|(event, _)| event.key))?;
+        Ok(events.len() >= PURGED_AT_ONCE)
     }
 
     fn delete_rows(

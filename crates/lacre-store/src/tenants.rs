@@ -68,7 +68,8 @@ impl Tx<'_> {
         self.column("SELECT DISTINCT contract FROM tenants", &[])
     }
 
-    /// Removes all but the tenant's events and deliveries, which go in batches: see `purge_events`.
+    /// Removes all but the tenant's events and deliveries, which go in batches: see
+    /// `purge_tenant_batch`.
     pub fn delete_tenant(&mut self, tenant: &Tenant) -> Result<()> {
         let realms = tenant.key.realms();
         for state in ["IS NULL", "IS NOT NULL"] {

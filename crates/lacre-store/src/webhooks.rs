@@ -117,6 +117,15 @@ impl Tx<'_> {
         )
     }
 
+    /// Of either ordinary webhooks or listeners.
+    pub fn count_webhooks(&mut self, realm: Realm, listeners: bool) -> Result<u32> {
+        self.scalar(
+            "SELECT count(*) FROM webhooks WHERE credentials IS NOT NULL AND realm = $1
+             AND CASE WHEN expires_at IS NULL THEN 0 ELSE 1 END = CAST($2 AS BIGINT)",
+            &params![realm, listeners],
+        )
+    }
+
     /// Of both environments, oldest first.
     pub fn webhooks_of(&mut self, tenant: TenantKey) -> Result<Vec<Webhook>> {
         let mut webhooks = self.webhooks_where("realm = ANY($1)", &params![tenant.realms()])?;

@@ -206,6 +206,11 @@ impl Contract {
         self.links(event_type).iter().find(|(name, _)| name == field).map(|(_, lifetime)| *lifetime)
     }
 
+    /// How soon after its event a link of this type can have expired.
+    pub fn shortest_link_lifetime(&self, event_type: &str) -> Option<Duration> {
+        self.links(event_type).iter().map(|(_, lifetime)| *lifetime).min()
+    }
+
     /// The link fields in `data` whose lifetime is over.
     pub fn expired_links(
         &self,

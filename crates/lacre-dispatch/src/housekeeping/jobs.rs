@@ -1,7 +1,7 @@
 //! Bulk replays, and removing what a deleted tenant left.
 
-use lacre_core::{Environment, Timestamp};
-use lacre_store::{EventFilter, Job, KeyRange, Replay, Result, StoreError, TenantKey, Tx};
+use lacre_core::Timestamp;
+use lacre_store::{Job, KeyRange, Replay, Result, StoreError, Tx};
 
 use super::Housekeeping;
 use crate::lifecycle;
@@ -31,7 +31,7 @@ impl Housekeeping {
 pub fn advance_job(tx: &mut Tx, job: Job, now: Timestamp) -> Result<bool> {
     let rest = match job {
         Job::Replay(replay) => replay_batch(tx, replay, now)?.map(Job::Replay),
-        Job::Purge(tenant) => purge_batch(tx, tenant)?.then_some(job),
+        Job::Purge(tenant) => tx.purge_tenant_batch(tenant)?.then_some(job),
     };
     rest.iter().try_for_each(|rest| tx.push_job(rest))?;
     Ok(rest.is_none())
@@ -49,14 +49,4 @@ fn replay_batch(tx: &mut Tx, replay: Replay, now: Timestamp) -> Result<Option<Re
     let last = letters.last().filter(|_| letters.len() == BATCH);
     Ok(last
         .map(|(key, _)| Replay { keys: KeyRange { from: key.offset(1), ..replay.keys }, ..replay }))
-}
-
-fn purge_batch(tx: &mut Tx, tenant: TenantKey) -> Result<bool> {
-    let mut more = false;
-    for environment in Environment::ALL {
-        let events = tx.events(&EventFilter::all(tenant.realm(*environment)), BATCH)?;
-        more |= events.len() == BATCH;
-        tx.purge_events(&events.into_iter().map(|(event, _)| event).collect::<Vec<_>>())?;
-    }
-    Ok(more)
 }

@@ -1,0 +1,207 @@
+//! Who is asking, and what they may do.
+
+use std::{ops::Deref, sync::Arc};
+
+use lacre_core::{Environment, KeyScope, contract::Contract};
+use lacre_store::{ApiKey, Grant, Realm, Tenant, TenantKey, Tx};
+use sha2::{Digest, Sha256};
+
+use crate::{Error, ErrorKind, Result, Service, input::check_name};
+
+pub(crate) type KeyHash = [u8; 32];
+
+/// Keys are long and random, so a fast hash protects them as well as a slow one would.
+pub(crate) fn hash_key(key: &str) -> KeyHash {
+    Sha256::digest(key).into()
+}
+
+/// Whose requests count together against a rate limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Requester {
+    TenantKey(i64),
+}
+
+/// The holder of a valid key.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub(crate) grant: Grant,
+    /// How the audit log names them.
+    pub(crate) actor: Arc<str>,
+    /// None for the platform, which is not rate limited.
+    pub(crate) requester: Option<Requester>,
+    /// The store's revision when the key was read.
+    pub(crate) revision: i64,
+}
+
+/// A platform key with scope `admin`.
+pub struct Admin(pub(crate) Caller);
+
+/// A platform key with scope `admin` or `read`.
+pub struct Reader(());
+
+/// A platform key with scope `admin` or `publish`.
+#[derive(Clone, Copy)]
+pub struct Publisher {
+    pub(crate) hash: KeyHash,
+    pub(crate) revision: i64,
+}
+
+/// One tenant's live or test side, and someone who may look at it.
+#[derive(Clone)]
+pub struct Account {
+    pub(crate) caller: Caller,
+    pub(crate) realm: Realm,
+    pub tenant: Tenant,
+    pub contract: Arc<Contract>,
+}
+
+/// An account, and someone who may change it.
+pub struct Editor(Account);
+
+impl Caller {
+    pub(crate) fn of(key: &ApiKey, revision: i64) -> Self {
+        let (actor, requester) = match key.grant {
+            Grant::Platform(_) => (format!("platform key {} ({})", key.id, key.name), None),
+            Grant::Tenant(_) => {
+                (format!("tenant key {}", key.id), Some(Requester::TenantKey(key.key)))
+            }
+        };
+        Self { grant: key.grant, actor: actor.into(), requester, revision }
+    }
+
+    pub fn admin(&self) -> Result<Admin> {
+        self.require(KeyScope::Admin).map(|()| Admin(self.clone()))
+    }
+
+    pub fn reader(&self) -> Result<Reader> {
+        self.require(KeyScope::Read).map(Reader)
+    }
+
+    fn require(&self, needed: KeyScope) -> Result<()> {
+        match self.grant {
+            Grant::Platform(scope) if scope == needed || scope == KeyScope::Admin => Ok(()),
+            Grant::Platform(scope) => Err(Error::forbidden(format!(
+                "This needs a platform key with scope `{needed}`, and this one has `{scope}`"
+            ))),
+            Grant::Tenant(_) => Err(Error::forbidden("This needs a platform key, not a tenant's")),
+        }
+    }
+}
+
+impl Account {
+    pub fn environment(&self) -> Environment {
+        self.realm.environment()
+    }
+
+    pub fn editor(self) -> Result<Editor> {
+        if self.is_platform() {
+            self.caller.require(KeyScope::Admin)?;
+        }
+        Ok(Editor(self))
+    }
+
+    pub(crate) fn is_platform(&self) -> bool {
+        matches!(self.caller.grant, Grant::Platform(_))
+    }
+}
+
+impl Deref for Editor {
+    type Target = Account;
+
+    fn deref(&self) -> &Account {
+        &self.0
+    }
+}
+
+impl Service {
+    /// Reads the store, so a revoked key is refused at once on every node.
+    pub async fn authenticate(&self, key: &str) -> Result<Caller> {
+        self.caller_with(hash_key(key)).await
+    }
+
+    async fn caller_with(&self, hash: KeyHash) -> Result<Caller> {
+        let found = self.read(move |tx| Ok((tx.revision()?, tx.api_key_by_hash(&hash)?)));
+        let (revision, Some(key)) = found.await? else {
+            let message = "The key is not valid; it may have been revoked";
+            return Err(Error::new(ErrorKind::Unauthenticated, "unauthorized", message));
+        };
+        let caller = Caller::of(&key, revision);
+        caller.requester.iter().try_for_each(|requester| self.requests.check(requester))?;
+        Ok(caller)
+    }
+
+    /// Like `authenticate`, from memory.
+    pub async fn publisher(&self, key: &str) -> Result<Publisher> {
+        self.publisher_with(hash_key(key)).await
+    }
+
+    pub(crate) async fn publisher_with(&self, hash: KeyHash) -> Result<Publisher> {
+        let known = self.publishers.read().get(&hash).map(|caller| caller.revision);
+        let current =
+            |revision: &i64| self.context.directory.is_current(TenantKey::PLATFORM, *revision);
+        if let Some(revision) = known.filter(current) {
+            return Ok(Publisher { hash, revision });
+        }
+        let caller = Box::pin(self.caller_with(hash)).await?;
+        caller.require(KeyScope::Publish)?;
+        let revision = caller.revision;
+        self.publishers.write().insert(hash, caller);
+        Ok(Publisher { hash, revision })
+    }
+
+    /// A tenant's key has one account. The platform's names the one that it acts on.
+    pub async fn account(
+        &self,
+        caller: Caller,
+        tenant_id: Option<&str>,
+        environment: Option<Environment>,
+    ) -> Result<Account> {
+        let (tenant, environment) = match (caller.grant, tenant_id, environment) {
+            (Grant::Tenant(realm), ..) => {
+                let tenant = self.read(move |tx| Ok(tx.tenant(realm.tenant())?)).await?;
+                let tenant = tenant.ok_or_else(|| Error::not_found("tenant"))?;
+                if tenant_id.is_some_and(|id| id != tenant.id)
+                    || environment.is_some_and(|named| named != realm.environment())
+                {
+                    return Err(Error::forbidden(
+                        "A tenant's key cannot name another tenant or environment",
+                    ));
+                }
+                (tenant, realm.environment())
+            }
+            (Grant::Platform(_), Some(id), Some(environment)) => {
+                caller.reader()?;
+                check_name("Lacre-Tenant", id)?;
+                let id = id.to_owned();
+                let tenant = self.read(move |tx| Ok(tx.tenant_by_id(&id)?)).await?;
+                (tenant.ok_or_else(|| Error::not_found("tenant"))?, environment)
+            }
+            (Grant::Platform(_), ..) => {
+                return Err(Error::forbidden(
+                    "This needs a tenant's key, or a platform key with the headers `Lacre-Tenant` \
+                     and `Lacre-Environment`",
+                ));
+            }
+        };
+        let contract =
+            self.contracts().get(&tenant.contract).ok_or_else(|| contract_missing(&tenant))?;
+        Ok(Account {
+            caller,
+            realm: tenant.key.realm(environment),
+            contract: contract.clone(),
+            tenant,
+        })
+    }
+}
+
+pub(crate) fn contract_missing(tenant: &Tenant) -> Error {
+    let message = format!("This node was started without the contract `{}`", tenant.contract);
+    Error::new(ErrorKind::Unavailable, "contract_not_loaded", message)
+}
+
+/// One of the platform's customers, which the operator's built-in tenant is not.
+pub(crate) fn find_tenant(tx: &mut Tx, id: &str) -> Result<Tenant> {
+    check_name("tenant", id)?;
+    let tenant = tx.tenant_by_id(id)?.filter(|tenant| tenant.key != TenantKey::OPERATOR);
+    tenant.ok_or_else(|| Error::not_found("tenant"))
+}

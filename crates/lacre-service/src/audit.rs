@@ -1,0 +1,95 @@
+//! Who changed or replayed what. An entry commits with the change that it records.
+
+use std::sync::Arc;
+
+use lacre_core::{Environment, Timestamp};
+use lacre_store::{AuditEntry, Tx};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{Account, Admin, Page, PageQuery, Reader, Result, Service, input::check_optional_name};
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = AuditEntry)]
+pub struct AuditView {
+    pub at: Timestamp,
+    pub actor: String,
+    /// Such as `webhook.update` or `delivery.replay`.
+    pub action: String,
+    pub tenant: Option<String>,
+    pub environment: Option<Environment>,
+    /// The id of what was acted on.
+    pub target: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct AuditQuery {
+    /// Only the entries about this tenant.
+    pub tenant: Option<String>,
+}
+
+/// Someone about to change something, and when.
+#[derive(Clone)]
+pub(crate) struct Author {
+    actor: Arc<str>,
+    tenant: Option<String>,
+    environment: Option<Environment>,
+    pub now: Timestamp,
+}
+
+impl Author {
+    pub fn about(self, tenant: Option<&str>) -> Self {
+        Self { tenant: tenant.map(Into::into), ..self }
+    }
+
+    pub fn record(&self, tx: &mut Tx, action: &str, target: Option<&str>) -> Result<()> {
+        let entry = AuditEntry {
+            key: tx.next_serial()?,
+            at: self.now,
+            actor: self.actor.to_string(),
+            action: action.into(),
+            tenant: self.tenant.clone(),
+            environment: self.environment,
+            target: target.map(Into::into),
+        };
+        Ok(tx.insert_audit_entry(&entry)?)
+    }
+}
+
+impl Service {
+    pub(crate) fn by_admin(&self, admin: &Admin) -> Author {
+        Author { actor: admin.0.actor.clone(), tenant: None, environment: None, now: self.now() }
+    }
+
+    pub(crate) fn by_account(&self, account: &Account) -> Author {
+        Author {
+            actor: account.caller.actor.clone(),
+            tenant: Some(account.tenant.id.clone()),
+            environment: Some(account.environment()),
+            now: self.now(),
+        }
+    }
+
+    pub async fn audit_log(
+        &self,
+        _: &Reader,
+        query: AuditQuery,
+        page: PageQuery,
+    ) -> Result<Page<AuditView>> {
+        let span = page.span()?;
+        check_optional_name("tenant", query.tenant.as_deref())?;
+        let entries = self.read(move |tx| {
+            Ok(tx.audit_log(query.tenant.as_deref(), span.before, span.fetch())?)
+        });
+        span.page(
+            entries.await?,
+            |entry| entry.key,
+            |entry| {
+                let AuditEntry { at, actor, action, tenant, environment, target, .. } = entry;
+                Ok(AuditView { at, actor, action, tenant, environment, target })
+            },
+        )
+    }
+}

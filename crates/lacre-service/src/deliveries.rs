@@ -1,0 +1,184 @@
+//! Reading deliveries and their attempts.
+
+use lacre_core::{DeadReason, DeliveryStatus, FailureKind, Id, Timestamp, contract::BodyFormat};
+use lacre_dispatch::courier::Letter;
+use lacre_store::{Attempt, Delivery, DeliveryFilter, Realm, Tx};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{
+    Account, Error, EventQuery, Page, PageQuery, Result, Service, input::check_optional_name,
+};
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Delivery)]
+pub struct DeliveryView {
+    pub id: String,
+    pub event_id: String,
+    pub webhook_id: String,
+    #[serde(rename = "type")]
+    pub event_type: String,
+    pub subject: Option<String>,
+    pub status: DeliveryStatus,
+    /// Why it is a dead letter.
+    pub reason: Option<DeadReason>,
+    pub attempt_count: u32,
+    pub next_attempt_at: Option<Timestamp>,
+    /// The receiver's answer to the latest attempt.
+    pub last_status: Option<u16>,
+    pub last_failure: Option<FailureKind>,
+    /// The link fields of the body whose links no longer work. A replay sends them as they are.
+    pub expired_links: Vec<String>,
+    pub created_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct DeliveryDetail {
+    #[serde(flatten)]
+    pub delivery: DeliveryView,
+    /// The exact text that is sent. Null once the event is erased.
+    pub body: Option<String>,
+    /// Oldest first.
+    pub attempts: Vec<AttemptView>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Attempt)]
+pub struct AttemptView {
+    pub number: u32,
+    pub started_at: Timestamp,
+    pub duration_ms: u32,
+    /// Null when no answer came.
+    pub status: Option<u16>,
+    pub failure: Option<FailureKind>,
+    pub error: Option<String>,
+    /// The start of the answer, with anything that is not UTF-8 replaced.
+    pub response_body: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[serde(rename_all = "camelCase")]
+#[into_params(parameter_in = Query)]
+pub struct DeliveryQuery {
+    /// `dead` lists the dead letters.
+    #[param(inline)]
+    pub status: Option<DeliveryStatus>,
+    /// Only those to this webhook.
+    pub webhook_id: Option<String>,
+    /// Only those of this event.
+    pub event_id: Option<String>,
+}
+
+impl From<Attempt> for AttemptView {
+    fn from(attempt: Attempt) -> Self {
+        let Attempt { number, started_at, duration_ms, status, failure, error, response } = attempt;
+        let response_body = response.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { number, started_at, duration_ms, status, failure, error, response_body }
+    }
+}
+
+pub(crate) fn find_delivery(tx: &mut Tx, realm: Realm, id: &str) -> Result<Delivery> {
+    let delivery = Id::parse(id).map(|id| tx.delivery(id)).transpose()?.flatten();
+    delivery
+        .filter(|delivery| delivery.event.realm == realm)
+        .ok_or_else(|| Error::not_found("delivery"))
+}
+
+fn view_delivery(
+    tx: &mut Tx,
+    account: &Account,
+    (delivery, format): (Delivery, &BodyFormat),
+    now: Timestamp,
+) -> Result<DeliveryView> {
+    let (event, created_at) = (&delivery.event, delivery.key.created_at());
+    // The payload is read only when it is old enough to hold an expired link.
+    let may_have_expired = account.contract.shortest_link_lifetime(&event.event_type);
+    let data = match may_have_expired.is_some_and(|lifetime| created_at + lifetime <= now) {
+        true => tx.events_by_key([event.key])?.pop().and_then(|event| event.data),
+        false => None,
+    };
+    let expired_links =
+        data.map(|data| account.contract.expired_links(&event.event_type, &data, created_at, now));
+    Ok(DeliveryView {
+        id: format.delivery_id.spell(delivery.id()),
+        event_id: format.event_id.spell(event.id()),
+        event_type: event.event_type.to_string(),
+        webhook_id: delivery.webhook_id,
+        subject: delivery.event.subject,
+        status: delivery.status,
+        reason: delivery.reason,
+        attempt_count: delivery.attempts,
+        next_attempt_at: delivery.next_attempt_at,
+        last_status: delivery.last_status,
+        last_failure: delivery.last_failure,
+        expired_links: expired_links.unwrap_or_default(),
+        created_at,
+        ended_at: delivery.ended_at,
+    })
+}
+
+impl Service {
+    pub async fn deliveries(
+        &self,
+        account: &Account,
+        (query, events): (DeliveryQuery, EventQuery),
+        page: PageQuery,
+    ) -> Result<Page<DeliveryView>> {
+        let (span, context, account, now) =
+            (page.span()?, self.context.clone(), account.clone(), self.now());
+        let events = events.filter(account.realm, span)?;
+        check_optional_name("webhookId", query.webhook_id.as_deref())?;
+        check_optional_name("eventId", query.event_id.as_deref())?;
+        self.read(move |tx| {
+            let event = query.event_id.as_deref().map(Id::parse);
+            let webhook =
+                query.webhook_id.map(|id| tx.webhook_key(account.realm, &id)).transpose()?;
+            let found = match (event, webhook) {
+                // An id that names nothing of this account's matches nothing.
+                (Some(None), _) | (_, Some(None)) => Vec::new(),
+                _ => {
+                    let (event, webhook) = (event.flatten(), webhook.flatten());
+                    tx.deliveries(
+                        &DeliveryFilter { events, event, webhook, status: query.status },
+                        span.fetch(),
+                    )?
+                }
+            };
+            span.page(
+                found,
+                |delivery| delivery.key.0,
+                |delivery| {
+                    let format = context.directory.body_format(tx, delivery.event.body_format)?;
+                    view_delivery(tx, &account, (delivery, &format), now)
+                },
+            )
+        })
+        .await
+    }
+
+    pub async fn delivery(&self, account: &Account, id: String) -> Result<DeliveryDetail> {
+        let (context, account, now) = (self.context.clone(), account.clone(), self.now());
+        self.read(move |tx| {
+            let delivery = find_delivery(tx, account.realm, &id)?;
+            let format = context.directory.body_format(tx, delivery.event.body_format)?;
+            let body = tx.events_by_key([delivery.event.key])?.pop().and_then(|event| {
+                Letter {
+                    event: &event,
+                    delivery: delivery.key,
+                    format: &format,
+                    tenant_id: &account.tenant.id,
+                }
+                .body()
+            });
+            Ok(DeliveryDetail {
+                body: body.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
+                attempts: tx.attempts(delivery.key)?.into_iter().map(Into::into).collect(),
+                delivery: view_delivery(tx, &account, (delivery, &format), now)?,
+            })
+        })
+        .await
+    }
+}

@@ -1,0 +1,102 @@
+//! Erasing an event, a subject or a tenant.
+
+use std::time::{Duration, Instant};
+
+use lacre_core::{Environment, Id};
+use lacre_dispatch::advance_job;
+use lacre_store::{EventFilter, Job};
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use crate::{Admin, Count, Error, Result, Service, access::find_tenant, input::check_name};
+
+const BATCH: usize = 250;
+/// How long deleting a tenant goes on before the rest is left to the background.
+const PURGE_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Erasure {
+    pub tenant: String,
+    pub subject: String,
+}
+
+impl Service {
+    /// With a tenant or an environment, an event of any other is not found.
+    pub async fn erase_event(
+        &self,
+        admin: &Admin,
+        id: String,
+        (tenant_id, environment): (Option<String>, Option<Environment>),
+    ) -> Result<()> {
+        let author = self.by_admin(admin);
+        self.write(move |tx| {
+            let missing = || Error::not_found("event");
+            let event =
+                Id::parse(&id).map(|id| tx.event(id)).transpose()?.flatten().ok_or_else(missing)?;
+            let tenant = tx.tenant(event.realm.tenant())?.ok_or_else(missing)?;
+            if tenant_id.is_some_and(|id| id != tenant.id)
+                || environment.is_some_and(|named| named != event.realm.environment())
+            {
+                return Err(missing());
+            }
+            tx.erase_events(&[event], author.now)?;
+            author.about(Some(&tenant.id)).record(tx, "event.erase", Some(&id))
+        })
+        .await?;
+        Ok(self.context.store.scrub().await?)
+    }
+
+    /// In both environments. If it is cut short, asking again erases the rest.
+    pub async fn erase_subject(
+        &self,
+        admin: &Admin,
+        Erasure { tenant, subject }: Erasure,
+    ) -> Result<Count> {
+        check_name("subject", &subject)?;
+        let author = self.by_admin(admin).about(Some(&tenant));
+        let now = author.now;
+        let tenant = self.write(move |tx| {
+            let tenant = find_tenant(tx, &tenant)?;
+            // The subject itself may be personal data, so the log leaves it out.
+            author.record(tx, "subject.erase", None).map(|()| tenant.key)
+        });
+        let (tenant, mut count) = (tenant.await?, 0);
+        for environment in Environment::ALL {
+            let mut erased = BATCH;
+            while erased == BATCH {
+                let filter = EventFilter {
+                    subject: Some(subject.clone()),
+                    ..EventFilter::all(tenant.realm(*environment))
+                };
+                let batch = self.write(move |tx| {
+                    let events: Vec<_> =
+                        tx.events(&filter, BATCH)?.into_iter().map(|(event, _)| event).collect();
+                    tx.erase_events(&events, now)?;
+                    Ok(events.len())
+                });
+                erased = batch.await?;
+                count += erased as u64;
+            }
+        }
+        self.context.store.scrub().await?;
+        Ok(Count { count })
+    }
+
+    /// The tenant is gone at once. A long history takes a little longer, even across a restart.
+    pub async fn delete_tenant(&self, admin: &Admin, id: String) -> Result<()> {
+        let author = self.by_admin(admin).about(Some(&id));
+        let (now, started) = (author.now, Instant::now());
+        let deleted = self.write(move |tx| {
+            let tenant = find_tenant(tx, &id)?;
+            tx.delete_tenant(&tenant)?;
+            author.record(tx, "tenant.delete", None)?;
+            Ok((tenant.key, advance_job(tx, Job::Purge(tenant.key), now)?))
+        });
+        let (tenant, mut purged) = deleted.await?;
+        while !purged && started.elapsed() < PURGE_PATIENCE {
+            purged = !self.write(move |tx| Ok(tx.purge_tenant_batch(tenant)?)).await?;
+        }
+        Ok(self.context.store.scrub().await?)
+    }
+}

@@ -1,0 +1,146 @@
+//! Reading events, and the catalogue of their types.
+
+use std::collections::BTreeMap;
+
+use lacre_core::{Environment, Id, Key, Timestamp, contract::BodyFormat};
+use lacre_store::{Event, EventFilter, KeyRange, Realm};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{
+    Account, Error, Page, PageQuery, Result, Service, input::check_optional_name, page::Span,
+};
+
+/// A page of events ends early once it holds this much data.
+const PAGE_BYTES: usize = 8 << 20;
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Event)]
+pub struct EventView {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub event_type: String,
+    pub environment: Environment,
+    pub subject: Option<String>,
+    pub idempotency_key: Option<String>,
+    pub occurred_at: Timestamp,
+    /// When Lacre accepted it.
+    pub created_at: Timestamp,
+    /// As it is delivered. Null once erased.
+    #[schema(value_type = Option<BTreeMap<String, Value>>)]
+    pub data: Option<Box<RawValue>>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = EventType)]
+pub struct EventTypeView {
+    #[serde(rename = "type")]
+    pub event_type: String,
+    pub description: String,
+    /// The JSON Schema of `data`.
+    pub schema: serde_json::Value,
+    #[schema(value_type = Option<BTreeMap<String, Value>>)]
+    pub example: Option<Box<RawValue>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct EventQuery {
+    /// Only this event type.
+    #[serde(rename = "type")]
+    pub event_type: Option<String>,
+    /// Only events published with this subject.
+    pub subject: Option<String>,
+    /// Accepted at or after this time.
+    pub since: Option<Timestamp>,
+    /// Accepted at or before this time.
+    pub until: Option<Timestamp>,
+}
+
+impl EventQuery {
+    pub(crate) fn filter(self, realm: Realm, span: Span) -> Result<EventFilter> {
+        check_optional_name("type", self.event_type.as_deref())?;
+        check_optional_name("subject", self.subject.as_deref())?;
+        let keys = KeyRange::created(self.since, self.until).below(Key(span.before));
+        Ok(EventFilter { realm, keys, event_type: self.event_type, subject: self.subject })
+    }
+}
+
+fn raw(json: &str) -> Option<Box<RawValue>> {
+    RawValue::from_string(json.into()).ok()
+}
+
+fn view(event: Event, format: &BodyFormat) -> EventView {
+    EventView {
+        id: format.event_id.spell(event.id()),
+        event_type: event.event_type.to_string(),
+        environment: event.realm.environment(),
+        subject: event.subject,
+        idempotency_key: event.idempotency_key,
+        occurred_at: event.occurred_at,
+        created_at: event.key.created_at(),
+        data: event.data.as_deref().and_then(raw),
+    }
+}
+
+impl Service {
+    pub async fn events(
+        &self,
+        account: &Account,
+        query: EventQuery,
+        page: PageQuery,
+    ) -> Result<Page<EventView>> {
+        let (mut span, context) = (page.span()?, self.context.clone());
+        let filter = query.filter(account.realm, span)?;
+        self.read(move |tx| {
+            let (found, mut bytes) = (tx.events(&filter, span.fetch())?, 0);
+            let fitting = found.iter().take(span.limit).take_while(|(_, size)| {
+                bytes += size;
+                bytes - size < PAGE_BYTES
+            });
+            let whole = tx.events_by_key(fitting.map(|(event, _)| event.key))?;
+            let mut data: BTreeMap<_, _> =
+                whole.into_iter().map(|event| (event.key, event.data)).collect();
+            span.limit = data.len();
+            span.page(
+                found,
+                |(event, _)| event.key.0,
+                |(event, _)| {
+                    let format = context.directory.body_format(tx, event.body_format)?;
+                    Ok(view(Event { data: data.remove(&event.key).flatten(), ..event }, &format))
+                },
+            )
+        })
+        .await
+    }
+
+    pub async fn event(&self, account: &Account, id: String) -> Result<EventView> {
+        let (realm, context) = (account.realm, self.context.clone());
+        self.read(move |tx| {
+            let event = Id::parse(&id).map(|id| tx.event(id)).transpose()?.flatten();
+            let event = event
+                .filter(|event| event.realm == realm)
+                .ok_or_else(|| Error::not_found("event"))?;
+            let format = context.directory.body_format(tx, event.body_format)?;
+            Ok(view(event, &format))
+        })
+        .await
+    }
+
+    /// Empty under a contract that takes any type.
+    pub fn event_types(&self, account: &Account) -> Page<EventTypeView> {
+        let contract = &account.contract;
+        let types = contract.event_types().iter().map(|event_type| EventTypeView {
+            event_type: event_type.name.clone(),
+            description: event_type.description_in(account.tenant.locale).into(),
+            schema: event_type.schema.clone(),
+            example: contract
+                .example_data(&event_type.name, account.environment())
+                .as_deref()
+                .and_then(raw),
+        });
+        Page { data: types.collect(), next_cursor: None }
+    }
+}

@@ -1,0 +1,177 @@
+//! The operator's controls: pausing, recovering from an outage, and watching the node.
+
+use lacre_core::Timestamp;
+use lacre_dispatch::lifecycle;
+use lacre_store::{KeyRange, NodeKey, Realm, Tx, WebhookKey};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    Admin, Error, ErrorKind, Reader, Result, Service,
+    access::find_tenant,
+    audit::Author,
+    replay::{check_range, replay_job},
+};
+
+/// How many webhooks one transaction recovers.
+const BATCH: usize = 100;
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PauseTarget {
+    /// The whole platform, if absent.
+    pub tenant: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Paused {
+    pub paused: bool,
+}
+
+/// The time of an outage of the platform's own.
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Recovery {
+    pub since: Timestamp,
+    /// Now, if absent.
+    pub until: Option<Timestamp>,
+    /// All tenants, if absent.
+    pub tenant: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Recovered {
+    pub webhooks_enabled: usize,
+}
+
+/// The state of the queue, over all nodes.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct QueueStatus {
+    pub paused: bool,
+    /// Pending deliveries that are not being sent.
+    pub backlog: i64,
+    /// When the longest-waiting due delivery became due.
+    pub oldest_due_at: Option<Timestamp>,
+    pub dead_letters: i64,
+    pub notices_waiting: u64,
+    /// False without `--smtp-url`: notices then wait.
+    pub can_send_notices: bool,
+}
+
+/// Replays what died in the outage. A webhook that it disabled has missed everything since.
+fn recover_webhook(
+    tx: &mut Tx,
+    key: WebhookKey,
+    was_disabled: bool,
+    outage: (Timestamp, Timestamp),
+    author: &Author,
+) -> Result<()> {
+    let (since, until) = outage;
+    if was_disabled && let Some(mut webhook) = tx.webhook(key)? {
+        lifecycle::enable(tx, &mut webhook)?;
+        let tenant = tx.tenant(webhook.realm.tenant())?.map(|tenant| tenant.id);
+        author.clone().about(tenant.as_deref()).record(tx, "webhook.recover", Some(&webhook.id))?;
+    }
+    let keys = KeyRange::created(None, Some(until).filter(|_| !was_disabled));
+    Ok(replay_job(tx, key, keys, since)?.iter().try_for_each(|job| tx.push_job(job))?)
+}
+
+impl Service {
+    /// Events are still accepted while sending is paused, and no attempt is used up.
+    pub async fn set_paused(
+        &self,
+        admin: &Admin,
+        target: PauseTarget,
+        paused: bool,
+    ) -> Result<Paused> {
+        let author = self.by_admin(admin).about(target.tenant.as_deref());
+        self.write(move |tx| {
+            match target.tenant {
+                Some(id) => {
+                    let tenant = find_tenant(tx, &id)?;
+                    tx.save_tenant(&lacre_store::Tenant { paused, ..tenant })?;
+                }
+                None => tx.set_platform_paused(paused)?,
+            }
+            author.record(tx, if paused { "sending.pause" } else { "sending.resume" }, None)?;
+            Ok(Paused { paused })
+        })
+        .await
+    }
+
+    /// If it is cut short, asking again does the rest.
+    pub async fn recover(&self, admin: &Admin, recovery: Recovery) -> Result<Recovered> {
+        check_range(Some(recovery.since), recovery.until)?;
+        let author = self.by_admin(admin).about(recovery.tenant.as_deref());
+        let outage = (recovery.since, recovery.until.unwrap_or(Timestamp::MAX));
+        let affected = self.read(move |tx| {
+            let tenant = recovery.tenant.map(|id| find_tenant(tx, &id)).transpose()?;
+            let chosen = |webhooks: Vec<(WebhookKey, Realm)>, was_disabled| {
+                let ours = |realm: &Realm| {
+                    tenant.as_ref().is_none_or(|tenant| tenant.key == realm.tenant())
+                };
+                webhooks
+                    .into_iter()
+                    .filter(move |(_, realm)| ours(realm))
+                    .map(move |(key, _)| (key, was_disabled))
+            };
+            let disabled = chosen(tx.disabled_automatically(outage.0, outage.1)?, true);
+            Ok(disabled.chain(chosen(tx.webhooks_with_dead_letters()?, false)).collect::<Vec<_>>())
+        });
+        let affected = affected.await?;
+        for batch in affected.chunks(BATCH).map(<[_]>::to_vec) {
+            let author = author.clone();
+            self.write(move |tx| {
+                batch.into_iter().try_for_each(|(key, was_disabled)| {
+                    recover_webhook(tx, key, was_disabled, outage, &author)
+                })
+            })
+            .await?;
+        }
+        self.write(move |tx| author.record(tx, "sending.recover", None)).await?;
+        Ok(Recovered {
+            webhooks_enabled: affected.iter().filter(|(_, was_disabled)| *was_disabled).count(),
+        })
+    }
+
+    pub async fn queue_status(&self, _: &Reader) -> Result<QueueStatus> {
+        let (dispatcher, now, can_send_notices) =
+            (self.dispatcher.clone(), self.now(), self.settings.has_mailer);
+        self.read(move |tx| {
+            let totals = tx.totals()?;
+            Ok(QueueStatus {
+                paused: dispatcher.is_paused(&tx.platform_state(NodeKey::NOBODY)?),
+                backlog: totals.waiting,
+                oldest_due_at: tx.oldest_due(now)?,
+                dead_letters: totals.dead,
+                notices_waiting: tx.count_notices()?,
+                can_send_notices,
+            })
+        })
+        .await
+    }
+
+    /// In the OpenMetrics text format, which Prometheus reads.
+    pub async fn metrics(&self, reader: &Reader) -> Result<String> {
+        let (status, metrics) = (self.queue_status(reader).await?, &self.context.metrics);
+        metrics.paused.set(status.paused.into());
+        metrics.backlog.set(status.backlog);
+        metrics.dead_letters.set(status.dead_letters);
+        metrics.notices_waiting.set(status.notices_waiting.cast_signed());
+        let age = status.oldest_due_at.map_or(0, |due| self.now().since(due).as_secs());
+        metrics.oldest_due_age.set(age.cast_signed());
+        Ok(metrics.encode())
+    }
+
+    /// Fails while the store or the delivery loop is not working.
+    pub fn readiness(&self) -> Result<()> {
+        match self.dispatcher.trouble() {
+            Some(cause) => {
+                Err(Error::new(ErrorKind::Unavailable, "not_ready", format!("Not ready: {cause}")))
+            }
+            None => Ok(()),
+        }
+    }
+}

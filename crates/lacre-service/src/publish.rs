@@ -1,0 +1,263 @@
+//! Publishing: the one path that reads nothing from the store when all goes well.
+
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
+use lacre_core::{Environment, Timestamp, contract::Contract};
+use lacre_dispatch::{Accepted, Idempotency, Profile, Publication, Refusal};
+use lacre_store::TenantKey;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
+
+use crate::{
+    Error, Publisher, Result, Service,
+    access::contract_missing,
+    input::{check_name, check_optional_name},
+    links::check_object_key,
+};
+
+/// How often a publish starts again because its tenant or key changed under it.
+const TRIES: usize = 10;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct NewEvent<'a> {
+    #[serde(borrow)]
+    pub tenant: Cow<'a, str>,
+    pub environment: Environment,
+    #[serde(rename = "type", borrow)]
+    #[schema(example = "document.signed")]
+    pub event_type: Cow<'a, str>,
+    /// Delivered exactly as it is written.
+    #[serde(borrow)]
+    #[schema(value_type = BTreeMap<String, Value>)]
+    pub data: &'a RawValue,
+    /// When the fact happened. Now, if absent.
+    pub occurred_at: Option<Timestamp>,
+    /// Publishing the same content under the same key gives the first answer again.
+    #[schema(min_length = 1, max_length = 255)]
+    pub idempotency_key: Option<String>,
+    /// Your own search key, such as the document's id. It is not sent.
+    #[schema(min_length = 1, max_length = 255)]
+    pub subject: Option<String>,
+    /// For each link field of the contract, the object to presign.
+    pub links: Option<BTreeMap<String, Option<String>>>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewBatch<'a> {
+    #[serde(borrow)]
+    #[schema(min_items = 1)]
+    pub events: Vec<NewEvent<'a>>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct PublishedEvent {
+    pub id: String,
+    pub deliveries: Vec<PublishedDelivery>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PublishedDelivery {
+    pub id: String,
+    pub webhook_id: String,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct PublishedBatch {
+    /// In the order of the request.
+    pub data: Vec<PublishedEvent>,
+}
+
+impl From<Accepted> for PublishedEvent {
+    fn from(Accepted { event, format, webhooks }: Accepted) -> Self {
+        let deliveries = event.delivery_keys().zip(webhooks).map(|(key, webhook_id)| {
+            PublishedDelivery { id: format.delivery_id.spell(event.delivery_id(key)), webhook_id }
+        });
+        Self { id: format.event_id.spell(event.id()), deliveries: deliveries.collect() }
+    }
+}
+
+impl NewEvent<'_> {
+    /// Covers what the publisher supplied, and not what Lacre adds, which differs between tries.
+    fn digest(&self) -> String {
+        let fields = (&self.event_type, self.occurred_at, &self.subject, &self.links);
+        let fields = serde_json::to_vec(&fields).expect("plain data always serialises");
+        let digest = Sha256::new().chain_update(fields).chain_update(self.data.get()).finalize();
+        BASE64_STANDARD_NO_PAD.encode(&digest[..18])
+    }
+}
+
+/// An error, and the index of the event that it is about.
+type Rejection = (Error, Option<usize>);
+
+impl Service {
+    /// Returns once the event is on disk.
+    pub async fn publish(
+        &self,
+        publisher: Publisher,
+        event: NewEvent<'_>,
+    ) -> Result<PublishedEvent> {
+        let accepted = self.commit(Some(publisher), &[event]).await.map_err(|(error, _)| error)?;
+        Ok(accepted.into_iter().next().expect("each event has an answer").into())
+    }
+
+    /// Accepts all the events or none.
+    pub async fn publish_batch(
+        &self,
+        publisher: Publisher,
+        batch: NewBatch<'_>,
+    ) -> Result<PublishedBatch> {
+        self.commit_batch(Some(publisher), &batch.events).await
+    }
+
+    /// Without a publisher, the events come from a source that the operator configured.
+    pub(crate) async fn commit_batch(
+        &self,
+        publisher: Option<Publisher>,
+        events: &[NewEvent<'_>],
+    ) -> Result<PublishedBatch> {
+        let most = self.settings.limits.batch_events;
+        match events.len() {
+            0 => return Err(Error::invalid("events", "it is empty")),
+            count if count > most => return Err(Error::too_large("The batch", most, "events")),
+            _ => {}
+        }
+        match self.commit(publisher, events).await {
+            Ok(accepted) => {
+                Ok(PublishedBatch { data: accepted.into_iter().map(Into::into).collect() })
+            }
+            Err((error, Some(index))) => Err(error.in_batch(index)),
+            Err((error, None)) => Err(error),
+        }
+    }
+
+    async fn commit(
+        &self,
+        mut publisher: Option<Publisher>,
+        events: &[NewEvent<'_>],
+    ) -> Result<Vec<Accepted>, Rejection> {
+        let mut caught_up = false;
+        for _ in 0..TRIES {
+            match self.validate_all(events).await {
+                Ok(publications) => {
+                    let key_revision = publisher.map_or(i64::MAX, |publisher| publisher.revision);
+                    match self.dispatcher.publish(publications, key_revision).await {
+                        Ok(accepted) => return Ok(accepted),
+                        Err(Refusal::Stale) => {}
+                        Err(refusal @ Refusal::KeyReused(index)) => {
+                            return Err((refusal.into(), Some(index)));
+                        }
+                        Err(refusal) => return Err((refusal.into(), None)),
+                    }
+                }
+                Err(rejection) if caught_up || rejection.0.retry_after().is_some() => {
+                    return Err(rejection);
+                }
+                // The refusal may rest on a tenant that has since changed, or on a revoked key.
+                Err(_) => {
+                    Box::pin(self.catch_up()).await.map_err(|error| (error, None))?;
+                    caught_up = true;
+                }
+            }
+            if let Some(publisher) = &mut publisher {
+                *publisher =
+                    self.publisher_with(publisher.hash).await.map_err(|error| (error, None))?;
+            }
+        }
+        Err((Refusal::Stale.into(), None))
+    }
+
+    async fn catch_up(&self) -> Result<()> {
+        let context = self.context.clone();
+        self.read(move |tx| {
+            let revision = tx.revision()?;
+            Ok(context.directory.catch_up(tx, revision)?)
+        })
+        .await
+    }
+
+    async fn validate_all(&self, events: &[NewEvent<'_>]) -> Result<Vec<Publication>, Rejection> {
+        let mut publications = Vec::with_capacity(events.len());
+        for (index, event) in events.iter().enumerate() {
+            let profile = match self.context.directory.cached(&event.tenant) {
+                Some(profile) => Ok(profile),
+                None => Box::pin(self.load_profile(&event.tenant)).await,
+            };
+            let publication = profile.and_then(|profile| self.validate(profile, event));
+            publications.push(publication.map_err(|error| (error, Some(index)))?);
+        }
+        Ok(publications)
+    }
+
+    async fn load_profile(&self, tenant: &str) -> Result<Arc<Profile>> {
+        check_name("tenant", tenant)?;
+        let (context, id) = (self.context.clone(), tenant.to_owned());
+        let profile = self.read(move |tx| Ok(context.directory.load_by_id(tx, &id)?)).await?;
+        profile.ok_or_else(|| Error::not_found("tenant"))
+    }
+
+    fn validate(&self, profile: Arc<Profile>, event: &NewEvent) -> Result<Publication> {
+        if profile.tenant.key == TenantKey::OPERATOR {
+            return Err(Error::not_found("tenant"));
+        }
+        let limits = &self.settings.limits;
+        if event.data.get().len() > limits.data_bytes {
+            return Err(Error::too_large("The event's `data`", limits.data_bytes, "bytes"));
+        }
+        check_optional_name("idempotencyKey", event.idempotency_key.as_deref())?;
+        check_optional_name("subject", event.subject.as_deref())?;
+        let contract =
+            profile.contract.as_ref().ok_or_else(|| contract_missing(&profile.tenant))?;
+        let links = self.presign_links(contract, event)?;
+        let links: Vec<_> = links.iter().map(|(field, url)| (*field, url.as_deref())).collect();
+        let data = contract
+            .check_data(
+                &event.event_type,
+                event.data.get(),
+                event.environment,
+                &links,
+                limits.data_depth,
+            )
+            .map_err(|invalid| Error::invalid(&invalid.field, invalid.problem))?;
+        Ok(Publication {
+            format: contract.body.clone(),
+            environment: event.environment,
+            event_type: Arc::from(&*event.event_type),
+            data: Arc::from(&*data),
+            occurred_at: event.occurred_at,
+            subject: event.subject.clone(),
+            idempotency: event
+                .idempotency_key
+                .clone()
+                .map(|key| Idempotency { key, request_digest: event.digest() }),
+            profile,
+        })
+    }
+
+    /// A link that cannot be made is left out, and the event still goes.
+    fn presign_links<'e>(
+        &self,
+        contract: &Contract,
+        event: &'e NewEvent,
+    ) -> Result<Vec<(&'e str, Option<String>)>> {
+        let links = event.links.iter().flatten().map(|(field, object)| {
+            let object = object.as_deref().filter(|object| !object.is_empty());
+            object.iter().try_for_each(|object| check_object_key(field, object))?;
+            let wanted = object.zip(contract.link_lifetime(&event.event_type, field));
+            let url = wanted.and_then(|(object, lifetime)| match &self.settings.presigner {
+                Some(presigner) => Some(presigner.presign(object, lifetime, self.now())),
+                None => {
+                    tracing::warn!(field, "a link is left out, since --s3-bucket is not set");
+                    None
+                }
+            });
+            Ok((field.as_str(), url))
+        });
+        links.collect()
+    }
+}

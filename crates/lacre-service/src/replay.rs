@@ -1,0 +1,136 @@
+//! Sending again by hand, and giving up by hand.
+
+use lacre_core::{DeliveryStatus, Timestamp};
+use lacre_dispatch::{advance_job, lifecycle};
+use lacre_store::{Ending, Job, KeyRange, Replay, Tx, Webhook, WebhookKey};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Editor, Error, Result, Service, deliveries::find_delivery, webhooks::find_webhook};
+
+/// Dead letters by when their events were accepted. Both ends are included.
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReplayRange {
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Count {
+    pub count: u64,
+}
+
+pub(crate) fn check_range(since: Option<Timestamp>, until: Option<Timestamp>) -> Result<()> {
+    match since.zip(until).is_some_and(|(since, until)| until < since) {
+        true => Err(Error::invalid("until", "it is before `since`")),
+        false => Ok(()),
+    }
+}
+
+/// The job that replays the letters in `keys` that are dead now, and none that die later.
+pub(crate) fn replay_job(
+    tx: &mut Tx,
+    webhook: WebhookKey,
+    keys: KeyRange,
+    died_since: Timestamp,
+) -> Result<Option<Job>> {
+    let newest = tx.newest_dead_letter(webhook)?;
+    Ok(newest.map(|newest| {
+        Job::Replay(Replay { webhook, keys: keys.below(newest.offset(1)), died_since })
+    }))
+}
+
+/// Replays the first batch at once, and leaves any more to the background.
+pub(crate) fn start_replay(
+    tx: &mut Tx,
+    webhook: WebhookKey,
+    keys: KeyRange,
+    now: Timestamp,
+) -> Result<()> {
+    if let Some(job) = replay_job(tx, webhook, keys, Timestamp::MIN)? {
+        advance_job(tx, job, now)?;
+    }
+    Ok(())
+}
+
+fn require_active(webhook: &Webhook) -> Result<()> {
+    match webhook.disabled {
+        Some(_) => {
+            Err(Error::conflict("webhook_disabled", "The webhook is disabled: enable it first"))
+        }
+        None => Ok(()),
+    }
+}
+
+impl Service {
+    pub async fn replay_delivery(&self, editor: &Editor, id: String) -> Result<()> {
+        let (realm, author) = (editor.realm, self.by_account(editor));
+        self.write(move |tx| {
+            let delivery = find_delivery(tx, realm, &id)?;
+            if delivery.status == DeliveryStatus::Cancelled {
+                return Err(Error::conflict(
+                    "delivery_cancelled",
+                    "A cancelled delivery cannot be replayed",
+                ));
+            }
+            if tx.events_by_key([delivery.event.key])?.iter().all(|event| event.data.is_none()) {
+                return Err(Error::conflict(
+                    "event_erased",
+                    "The event has been erased, so there is nothing to send",
+                ));
+            }
+            let deleted =
+                || Error::conflict("webhook_deleted", "The delivery's webhook has been deleted");
+            let webhook = tx.webhook(delivery.webhook)?.ok_or_else(deleted)?;
+            require_active(&webhook)?;
+            match tx.queued(delivery.key)? {
+                Some(pending) => lifecycle::hurry(tx, &pending, author.now)?,
+                None => lifecycle::restart(tx, &webhook, [delivery.key], author.now)?,
+            }
+            author.record(tx, "delivery.replay", Some(&id))
+        })
+        .await
+    }
+
+    /// Answers at once, however many there are.
+    pub async fn replay_dead_letters(
+        &self,
+        editor: &Editor,
+        id: String,
+        range: ReplayRange,
+    ) -> Result<Count> {
+        check_range(range.since, range.until)?;
+        let (realm, keys, webhook_id) =
+            (editor.realm, KeyRange::created(range.since, range.until), id.clone());
+        // Counted by a reader, so that a million letters hold up no writer.
+        let count = self.read(move |tx| {
+            let webhook = find_webhook(tx, realm, &webhook_id)?;
+            require_active(&webhook)?;
+            Ok(tx.count_dead_letters(webhook.key, keys, i64::MAX.cast_unsigned())?)
+        });
+        let count = count.await?;
+        let started = self.edit_webhook(editor, id, "webhook.replay", move |tx, webhook, now| {
+            require_active(webhook)?;
+            start_replay(tx, webhook.key, keys, now)
+        });
+        started.await.map(|_| Count { count })
+    }
+
+    pub async fn dismiss_delivery(&self, editor: &Editor, id: String) -> Result<()> {
+        let (realm, author) = (editor.realm, self.by_account(editor));
+        self.write(move |tx| {
+            let delivery = find_delivery(tx, realm, &id)?;
+            let Some(ticket) = tx.take_dead([delivery.key])?.pop() else {
+                let message = format!(
+                    "Only a dead letter can be dismissed, and this delivery is {}",
+                    delivery.status
+                );
+                return Err(Error::conflict("not_a_dead_letter", message));
+            };
+            tx.finish(&[(ticket, Ending::Cancelled)], author.now)?;
+            author.record(tx, "delivery.dismiss", Some(&id))
+        })
+        .await
+    }
+}

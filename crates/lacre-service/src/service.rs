@@ -1,0 +1,81 @@
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use governor::Quota;
+use lacre_core::{Timestamp, contract::Contracts};
+use lacre_dispatch::{Context, Dispatcher};
+use lacre_store::Tx;
+use parking_lot::RwLock;
+
+use crate::{
+    Caller, Limits, Presigner, Result,
+    access::{KeyHash, Requester},
+    limits::Throttle,
+};
+
+pub struct ServiceSettings {
+    pub limits: Limits,
+    pub default_contract: String,
+    /// Without a trailing slash.
+    pub public_url: String,
+    pub presigner: Option<Presigner>,
+    /// Whether notices can be sent at all.
+    pub has_mailer: bool,
+}
+
+pub struct Service {
+    pub(crate) context: Arc<Context>,
+    pub(crate) dispatcher: Dispatcher,
+    pub(crate) settings: ServiceSettings,
+    /// The keys that have published. The commit checks that they are still current.
+    pub(crate) publishers: RwLock<HashMap<KeyHash, Caller>>,
+    pub(crate) requests: Throttle<Requester>,
+    pub(crate) test_sends: Throttle<Requester>,
+}
+
+impl Service {
+    pub fn new(context: Arc<Context>, dispatcher: Dispatcher, settings: ServiceSettings) -> Self {
+        let limits = settings.limits;
+        Self {
+            context,
+            dispatcher,
+            settings,
+            publishers: RwLock::default(),
+            requests: Throttle::new(
+                Quota::per_second(limits.tenant_requests_per_second),
+                "requests a second",
+            ),
+            test_sends: Throttle::new(
+                Quota::per_minute(limits.test_sends_per_minute),
+                "test sends a minute",
+            ),
+        }
+    }
+
+    pub fn settings(&self) -> &ServiceSettings {
+        &self.settings
+    }
+
+    pub fn contracts(&self) -> &Contracts {
+        self.context.directory.contracts()
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.context.clock.now()
+    }
+
+    pub(crate) async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.context.store.read(work).await
+    }
+
+    /// Runs alone among writers. The delivery loop then looks for whatever work it made.
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.context.store.write(work).await.inspect(|_| self.dispatcher.wake())
+    }
+}

@@ -1,0 +1,188 @@
+//! Test sends: signed and sent as a delivery is, once, with nothing stored and nothing counted.
+
+use std::time::Instant;
+
+use lacre_core::{Environment, FailureKind, KeySequence, contract::TEST_EVENT_TYPE};
+use lacre_dispatch::{
+    Endpoint,
+    courier::{self, Keep, Letter, Signed},
+};
+use lacre_sender::SendError;
+use lacre_store::{Event, NodeKey, Webhook};
+use serde::{Deserialize, Serialize, Serializer};
+use utoipa::ToSchema;
+
+use crate::{Account, Editor, Error, ErrorKind, MASK, Result, Service, webhooks::find_webhook};
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TestSend {
+    /// A type whose catalogue example to send, to a test webhook only. `webhook.test`, if absent.
+    #[serde(rename = "type")]
+    pub event_type: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TestResult {
+    pub request: SentRequest,
+    /// Null when no answer came.
+    pub response: Option<RawResponse>,
+    /// Null for a success.
+    pub failure: Option<FailureKind>,
+    pub error: Option<String>,
+    pub duration_ms: u64,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct SentRequest {
+    pub url: String,
+    /// With the values of custom headers masked.
+    pub headers: Headers,
+    pub body: String,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct RawResponse {
+    pub status: u16,
+    pub headers: Headers,
+    pub body: String,
+}
+
+/// An object in the order, and the letter case, of the wire.
+#[derive(Debug, Default, ToSchema)]
+#[schema(value_type = std::collections::BTreeMap<String, String>)]
+pub struct Headers(pub Vec<(String, String)>);
+
+impl Serialize for Headers {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+    }
+}
+
+impl FromIterator<(String, String)> for Headers {
+    /// Joins the values of a repeated header, since an object cannot repeat a key.
+    fn from_iter<I: IntoIterator<Item = (String, String)>>(lines: I) -> Self {
+        let mut headers = Self::default();
+        for (name, value) in lines {
+            match headers.0.iter_mut().find(|(earlier, _)| earlier.eq_ignore_ascii_case(&name)) {
+                Some((_, values)) => *values = format!("{values}, {value}"),
+                None => headers.0.push((name, value)),
+            }
+        }
+        headers
+    }
+}
+
+impl SentRequest {
+    pub(crate) fn masked(webhook: &Webhook, signed: &Signed) -> Self {
+        let headers = signed.headers.iter().map(|(name, value)| {
+            let custom = webhook.credentials.headers.contains_key(name.as_ref());
+            (name.to_string(), if custom { MASK.into() } else { value.clone() })
+        });
+        let body = String::from_utf8_lossy(&signed.body).into_owned();
+        Self { url: webhook.url.clone(), headers: headers.collect(), body }
+    }
+}
+
+pub(crate) fn cannot_send(cause: impl std::fmt::Display) -> Error {
+    Error::new(
+        ErrorKind::Unavailable,
+        "cannot_send",
+        format!("Lacre cannot send just now: {cause}"),
+    )
+}
+
+fn data_for(account: &Account, event_type: &str) -> Result<String> {
+    let (contract, environment) = (&account.contract, account.environment());
+    if event_type == TEST_EVENT_TYPE {
+        return Ok(contract.test_data(environment));
+    }
+    let example = contract.example_data(event_type, environment);
+    let example = example
+        .ok_or_else(|| Error::invalid("type", "the contract has no example of that type"))?;
+    match environment {
+        Environment::Test => Ok(example),
+        Environment::Live => Err(Error::invalid(
+            "type",
+            "an example can go to a test webhook only, so that production never acts on a made-up event",
+        )),
+    }
+}
+
+impl Service {
+    pub async fn send_test(
+        &self,
+        editor: &Editor,
+        id: String,
+        test: TestSend,
+    ) -> Result<TestResult> {
+        let (realm, dispatcher) = (editor.realm, self.dispatcher.clone());
+        let found = self.read(move |tx| {
+            Ok((
+                find_webhook(tx, realm, &id)?,
+                dispatcher.is_paused(&tx.platform_state(NodeKey::NOBODY)?),
+            ))
+        });
+        let (webhook, paused) = found.await?;
+        let event_type = test.event_type.as_deref().unwrap_or(TEST_EVENT_TYPE);
+        let data = data_for(editor, event_type)?;
+        if paused || editor.tenant.paused {
+            return Err(Error::conflict("paused", "The operator has paused sending"));
+        }
+        if webhook.expires_at.is_some() {
+            return Err(Error::conflict(
+                "listener",
+                "A listener fetches its deliveries: publish an event to try it",
+            ));
+        }
+        editor
+            .caller
+            .requester
+            .iter()
+            .try_for_each(|requester| self.test_sends.check(requester))?;
+
+        let (contract, now, started) = (&*editor.contract, self.now(), Instant::now());
+        let event = Event {
+            key: KeySequence::new(0).reserve(now, 2),
+            salt: rand::random(),
+            realm,
+            occurred_at: now,
+            body_format: contract.body.fingerprint(),
+            fanout: 1,
+            event_type: event_type.into(),
+            subject: None,
+            idempotency_key: None,
+            data: Some(data.into()),
+        };
+        let secret = webhook.credentials.keyring.current().generation;
+        let endpoint = Endpoint::new(webhook);
+        let letter = Letter {
+            event: &event,
+            delivery: event.key.offset(1),
+            format: &contract.body,
+            tenant_id: &editor.tenant.id,
+        };
+        let signed = letter.sign(contract, &endpoint, (1, secret), now).map_err(cannot_send)?;
+        let keep = Keep { body: self.settings.limits.test_response_bytes, headers: true };
+        let (fault, response) =
+            match courier::post(&self.context, contract, &endpoint, &signed, keep).await {
+                Ok(response) => (courier::fault_in(contract, &response), Some(response)),
+                Err(SendError::Receiver { kind, message }) => (Some((kind, message)), None),
+                Err(SendError::Own(cause)) => return Err(cannot_send(cause)),
+            };
+        let (failure, error) = fault.unzip();
+        Ok(TestResult {
+            request: SentRequest::masked(&endpoint.webhook, &signed),
+            // The response speaks for itself.
+            error: error.filter(|_| response.is_none()),
+            response: response.map(|response| RawResponse {
+                status: response.status,
+                headers: response.headers.into_iter().collect(),
+                body: String::from_utf8_lossy(&response.body).into_owned(),
+            }),
+            failure,
+            duration_ms: started.elapsed().as_millis() as u64,
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! Checking a change to a webhook, and applying it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lacre_core::{DisabledReason, Timestamp, contract::Contract};
+use lacre_dispatch::lifecycle;
+use lacre_sender::{Target, Trust, UrlRejection, check_header};
+use lacre_store::{Tx, Webhook};
+
+use super::{MASK, WebhookChange};
+use crate::{
+    Account, Error, Result, Service,
+    input::{check_name, check_text},
+};
+
+const MOST_EVENT_TYPES: usize = 500;
+const MOST_HEADERS: usize = 20;
+
+/// A change that has passed every check that needs no transaction.
+pub(crate) struct CheckedChange {
+    change: WebhookChange,
+    target: Option<Target>,
+}
+
+impl Service {
+    pub(crate) async fn check_change(
+        &self,
+        account: &Account,
+        change: WebhookChange,
+    ) -> Result<CheckedChange> {
+        let contract = &account.contract;
+        change.events.iter().try_for_each(|events| check_events(contract, events))?;
+        change.description.iter().try_for_each(|text| check_text("description", text, 1000))?;
+        change.headers.iter().try_for_each(|headers| check_headers(contract, headers))?;
+        check_limit("maxConcurrency", change.max_concurrency.flatten(), 1000)?;
+        check_limit("rateLimit", change.rate_limit.flatten(), 100_000)?;
+        let target = change.url.as_deref().map(|url| self.parse_url(url)).transpose()?;
+        if let Some(target) = &target {
+            self.context.sender.check(target, &contract.webhooks.ports, Trust::Guarded).await?;
+        }
+        Ok(CheckedChange { change, target })
+    }
+
+    pub(crate) fn parse_url(&self, url: &str) -> Result<Target> {
+        let most = self.settings.limits.url_characters;
+        let within_limit = |url: &str| match url.chars().count() <= most {
+            true => Ok(()),
+            false => Err(UrlRejection::new(format!("it is over the limit of {most} characters"))),
+        };
+        within_limit(url.trim())?;
+        let target = Target::parse(url)?;
+        within_limit(target.as_str())?;
+        Ok(target)
+    }
+
+    /// A secret that the platform brings, or else a new one.
+    pub(crate) fn choose_secret(
+        &self,
+        account: &Account,
+        supplied: Option<String>,
+    ) -> Result<String> {
+        let Some(supplied) = supplied else {
+            return Ok(account.contract.new_secret(rand::random()));
+        };
+        if !account.is_platform() {
+            return Err(Error::forbidden("Only a platform key may supply a `secret`"));
+        }
+        let secret = supplied.trim();
+        check_text("secret", secret, 1024)?;
+        account.contract.check_secret(secret).map_err(|error| Error::invalid("secret", error))?;
+        Ok(secret.into())
+    }
+}
+
+pub(crate) fn check_events(contract: &Contract, events: &[String]) -> Result<()> {
+    if events.len() > MOST_EVENT_TYPES {
+        return Err(Error::invalid(
+            "events",
+            format_args!("it is over the limit of {MOST_EVENT_TYPES} types"),
+        ));
+    }
+    events.iter().try_for_each(|pattern| {
+        check_name("events", pattern)?;
+        contract.check_subscription(pattern).map_err(|problem| Error::invalid("events", problem))
+    })
+}
+
+fn check_headers(contract: &Contract, headers: &BTreeMap<String, String>) -> Result<()> {
+    if headers.len() > MOST_HEADERS {
+        return Err(Error::invalid(
+            "headers",
+            format_args!("it is over the limit of {MOST_HEADERS} headers"),
+        ));
+    }
+    let mut seen = BTreeSet::new();
+    headers.iter().try_for_each(|(name, value)| {
+        check_name("headers", name)?;
+        check_text("headers", value, 4096)?;
+        check_header(name, value).map_err(|error| Error::invalid("headers", error))?;
+        if contract.sets_header(name) {
+            return Err(Error::invalid("headers", format_args!("`{name}` is set by the contract")));
+        }
+        if !seen.insert(name.to_ascii_lowercase()) {
+            return Err(Error::invalid("headers", format_args!("`{name}` is given twice")));
+        }
+        Ok(())
+    })
+}
+
+fn check_limit(field: &str, limit: Option<u32>, most: u32) -> Result<()> {
+    match limit.is_none_or(|limit| (1..=most).contains(&limit)) {
+        true => Ok(()),
+        false => Err(Error::invalid(
+            field,
+            format_args!("it must be from 1 to {most}, or null for none"),
+        )),
+    }
+}
+
+impl CheckedChange {
+    /// Changes the webhook, and saves it.
+    pub fn apply(self, tx: &mut Tx, webhook: &mut Webhook, now: Timestamp) -> Result<()> {
+        let WebhookChange {
+            events,
+            description,
+            headers,
+            max_concurrency,
+            rate_limit,
+            is_active,
+            ..
+        } = self.change;
+        let stored_headers = &mut webhook.credentials.headers;
+        if let Some(target) = self.target {
+            // Otherwise whoever can edit the URL could read the masked values.
+            if !Target::parse(&webhook.url).is_ok_and(|old| old.host() == target.host()) {
+                stored_headers.clear();
+            }
+            webhook.url = target.as_str().into();
+        }
+        if let Some(headers) = headers {
+            let unmasked = headers.into_iter().filter_map(|(name, value)| match value.as_str() {
+                MASK => stored_headers.remove_entry(&name),
+                _ => Some((name, value)),
+            });
+            *stored_headers = unmasked.collect();
+        }
+        if let Some(events) = events {
+            webhook.events = events;
+        }
+        if let Some(description) = description {
+            webhook.description = description;
+        }
+        webhook.max_concurrency = max_concurrency.unwrap_or(webhook.max_concurrency);
+        webhook.rate_limit = rate_limit.unwrap_or(webhook.rate_limit);
+        match (is_active, webhook.disabled) {
+            (Some(true), Some(_)) => lifecycle::enable(tx, webhook)?,
+            (Some(false), None) => lifecycle::disable(tx, webhook, DisabledReason::Manual, now)?,
+            _ => tx.save_webhook(webhook)?,
+        }
+        Ok(())
+    }
+}

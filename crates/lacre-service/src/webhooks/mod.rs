@@ -1,0 +1,210 @@
+//! A tenant's webhooks.
+
+pub(crate) mod change;
+mod types;
+
+use lacre_core::{DisabledReason, Timestamp, contract::Contract, rules::Keyring};
+use lacre_dispatch::lifecycle;
+use lacre_store::{Credentials, KeyRange, Realm, Tx, Webhook, WebhookKey};
+
+pub use self::types::*;
+use crate::{
+    Account, Editor, Error, Page, PageQuery, Result, Service,
+    input::{check_name, random_token},
+    replay::start_replay,
+};
+
+pub(crate) fn blank_webhook(
+    tx: &mut Tx,
+    realm: Realm,
+    credentials: Credentials,
+    now: Timestamp,
+) -> Result<Webhook> {
+    Ok(Webhook {
+        key: WebhookKey(tx.next_serial()?),
+        id: random_token("wh_", 22),
+        realm,
+        url: String::new(),
+        events: Vec::new(),
+        description: String::new(),
+        credentials,
+        max_concurrency: None,
+        rate_limit: None,
+        disabled: None,
+        expires_at: None,
+        created_at: now,
+    })
+}
+
+pub(crate) fn find_webhook(tx: &mut Tx, realm: Realm, id: &str) -> Result<Webhook> {
+    check_name("id", id)?;
+    tx.webhook_by_id(realm, id)?.ok_or_else(|| Error::not_found("webhook"))
+}
+
+pub(crate) fn view_webhook(
+    tx: &mut Tx,
+    webhook: Webhook,
+    contract: &Contract,
+) -> Result<WebhookView> {
+    let health = tx.health(&[webhook.key])?.into_values().next().unwrap_or_default();
+    Ok(WebhookView::new(webhook, health, contract))
+}
+
+/// The tenant was read before this transaction began, and may have gone or changed since.
+pub(crate) fn confirm_tenant(tx: &mut Tx, account: &Account) -> Result<()> {
+    match tx.tenant(account.tenant.key)? {
+        Some(tenant) if tenant.contract == account.tenant.contract => Ok(()),
+        Some(_) => Err(Error::conflict(
+            "contract_changed",
+            "The tenant's contract has just changed; try again",
+        )),
+        None => Err(Error::not_found("tenant")),
+    }
+}
+
+impl Service {
+    pub async fn create_webhook(
+        &self,
+        editor: &Editor,
+        new: NewWebhook,
+    ) -> Result<WebhookWithSecret> {
+        let secret = self.choose_secret(editor, new.secret)?;
+        let change = WebhookChange {
+            url: Some(new.url),
+            events: new.events,
+            description: new.description,
+            headers: new.headers,
+            max_concurrency: Some(new.max_concurrency),
+            rate_limit: Some(new.rate_limit),
+            is_active: new.is_active,
+        };
+        let change = self.check_change(editor, change).await?;
+        let (account, author) = (Account::clone(editor), self.by_account(editor));
+        let most =
+            account.contract.webhooks.max.unwrap_or(u32::MAX).min(self.settings.limits.webhooks);
+        self.write(move |tx| {
+            confirm_tenant(tx, &account)?;
+            if tx.count_webhooks(account.realm, false)? >= most {
+                let message =
+                    format!("The tenant is at its limit of {most} webhook(s) in this environment");
+                return Err(Error::conflict("too_many_webhooks", message));
+            }
+            let credentials =
+                Credentials { keyring: Keyring::new(secret.clone()), headers: [].into() };
+            let mut webhook = blank_webhook(tx, account.realm, credentials, author.now)?;
+            change.apply(tx, &mut webhook, author.now)?;
+            author.record(tx, "webhook.create", Some(&webhook.id))?;
+            Ok(WebhookWithSecret { webhook: view_webhook(tx, webhook, &account.contract)?, secret })
+        })
+        .await
+    }
+
+    pub async fn webhooks(&self, account: &Account, page: PageQuery) -> Result<Page<WebhookView>> {
+        let (span, realm, contract) = (page.span()?, account.realm, account.contract.clone());
+        self.read(move |tx| {
+            let webhooks = tx.webhooks(realm, span.before, span.fetch())?;
+            let mut health =
+                tx.health(&webhooks.iter().map(|webhook| webhook.key).collect::<Vec<_>>())?;
+            span.page(
+                webhooks,
+                |webhook| webhook.key.0,
+                |webhook| {
+                    let health = health.remove(&webhook.key).unwrap_or_default();
+                    Ok(WebhookView::new(webhook, health, &contract))
+                },
+            )
+        })
+        .await
+    }
+
+    pub async fn webhook(&self, account: &Account, id: String) -> Result<WebhookView> {
+        let (realm, contract) = (account.realm, account.contract.clone());
+        self.read(move |tx| {
+            let webhook = find_webhook(tx, realm, &id)?;
+            view_webhook(tx, webhook, &contract)
+        })
+        .await
+    }
+
+    pub async fn update_webhook(
+        &self,
+        editor: &Editor,
+        id: String,
+        change: WebhookChange,
+    ) -> Result<WebhookView> {
+        // A missing webhook is reported before anything is resolved for it.
+        self.webhook(editor, id.clone()).await?;
+        let change = self.check_change(editor, change).await?;
+        self.edit_webhook(editor, id, "webhook.update", |tx, webhook, now| {
+            change.apply(tx, webhook, now)
+        })
+        .await
+    }
+
+    pub async fn delete_webhook(&self, editor: &Editor, id: String) -> Result<()> {
+        let deleted = self.edit_webhook(editor, id, "webhook.delete", |tx, webhook, now| {
+            Ok(lifecycle::delete(tx, webhook, now)?)
+        });
+        deleted.await.map(drop)
+    }
+
+    pub async fn rotate_secret(
+        &self,
+        editor: &Editor,
+        id: String,
+        rotation: Rotation,
+    ) -> Result<WebhookWithSecret> {
+        let secret = self.choose_secret(editor, rotation.secret)?;
+        let (next, contract) = (secret.clone(), editor.contract.clone());
+        let revoke = rotation.revoke_previous.unwrap_or(false);
+        let rotated =
+            self.edit_webhook(editor, id, "webhook.rotate_secret", move |tx, webhook, now| {
+                webhook.credentials.keyring.rotate(next, &contract.rotation, revoke, now);
+                Ok(tx.save_webhook(webhook)?)
+            });
+        Ok(WebhookWithSecret { webhook: rotated.await?, secret })
+    }
+
+    pub async fn disable_webhook(&self, editor: &Editor, id: String) -> Result<WebhookView> {
+        self.edit_webhook(editor, id, "webhook.disable", |tx, webhook, now| {
+            match webhook.disabled {
+                Some(_) => Ok(()),
+                None => Ok(lifecycle::disable(tx, webhook, DisabledReason::Manual, now)?),
+            }
+        })
+        .await
+    }
+
+    pub async fn enable_webhook(
+        &self,
+        editor: &Editor,
+        id: String,
+        enabling: Enabling,
+    ) -> Result<WebhookView> {
+        let replay = enabling.replay.unwrap_or(false);
+        let action = if replay { "webhook.enable_and_replay" } else { "webhook.enable" };
+        self.edit_webhook(editor, id, action, move |tx, webhook, now| {
+            lifecycle::enable(tx, webhook)?;
+            if replay { start_replay(tx, webhook.key, KeyRange::ALL, now) } else { Ok(()) }
+        })
+        .await
+    }
+
+    pub(crate) async fn edit_webhook(
+        &self,
+        editor: &Editor,
+        id: String,
+        action: &'static str,
+        edit: impl FnOnce(&mut Tx, &mut Webhook, Timestamp) -> Result<()> + Send + 'static,
+    ) -> Result<WebhookView> {
+        let (realm, contract, author) =
+            (editor.realm, editor.contract.clone(), self.by_account(editor));
+        self.write(move |tx| {
+            let mut webhook = find_webhook(tx, realm, &id)?;
+            edit(tx, &mut webhook, author.now)?;
+            author.record(tx, action, Some(&id))?;
+            view_webhook(tx, webhook, &contract)
+        })
+        .await
+    }
+}
