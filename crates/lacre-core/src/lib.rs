@@ -3,10 +3,12 @@
 
 pub mod contract;
 mod id;
+mod layout;
 pub mod rules;
 mod time;
 mod vocabulary;
 
 pub use id::{Id, IdEncoding, IdFormat, Key, KeySequence};
+pub use layout::Layout;
 pub use time::{InvalidTime, Timestamp};
 pub use vocabulary::*;

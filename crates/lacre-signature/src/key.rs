@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use base64::{
-    Engine,
+    Engine, alphabet,
     engine::general_purpose::{
-        STANDARD, STANDARD_PAD_INDIFFERENT, URL_SAFE_NO_PAD, URL_SAFE_PAD_INDIFFERENT,
+        GeneralPurpose, GeneralPurposeConfig, PAD_INDIFFERENT, STANDARD, URL_SAFE_NO_PAD,
     },
 };
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
@@ -14,6 +14,11 @@ use sha2::{Sha256, Sha512};
 use subtle::ConstantTimeEq;
 
 const LONGEST_SECRET: usize = 4096;
+
+/// Some platforms make a secret of random characters, whose spare last bits are then not zero.
+const LENIENT: GeneralPurposeConfig = PAD_INDIFFERENT.with_decode_allow_trailing_bits(true);
+const STANDARD_READER: GeneralPurpose = GeneralPurpose::new(&alphabet::STANDARD, LENIENT);
+const URL_SAFE_READER: GeneralPurpose = GeneralPurpose::new(&alphabet::URL_SAFE, LENIENT);
 
 /// How a signature is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,8 +85,8 @@ impl Encoding {
     pub fn decode(self, text: &str) -> Option<Vec<u8>> {
         match self {
             Self::Hex | Self::HexUpper => hex::decode(text).ok(),
-            Self::Base64 => STANDARD_PAD_INDIFFERENT.decode(text).ok(),
-            Self::Base64Url => URL_SAFE_PAD_INDIFFERENT.decode(text).ok(),
+            Self::Base64 => STANDARD_READER.decode(text).ok(),
+            Self::Base64Url => URL_SAFE_READER.decode(text).ok(),
         }
     }
 }

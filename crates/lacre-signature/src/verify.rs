@@ -6,7 +6,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use http::HeaderMap;
+use http::{HeaderMap, StatusCode};
 
 use crate::{
     Field, Header, Scheme, SecretError, facts::percent_encode_invisible, key::CheckingKey,
@@ -32,6 +32,19 @@ pub enum VerifyError {
     /// The receiver's own fault: see [`Verifier::with_value`].
     #[error("the scheme signs {0}, which no header carries, and the verifier was not given it")]
     UnknownValue(Field),
+}
+
+impl VerifyError {
+    /// The status to answer with.
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::MissingHeader(_) | Self::MalformedHeader { .. } => StatusCode::BAD_REQUEST,
+            Self::Mismatch | Self::Stale { .. } | Self::FromTheFuture { .. } => {
+                StatusCode::UNAUTHORIZED
+            }
+            Self::UnknownValue(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        }
+    }
 }
 
 /// What a request that passed has shown.
@@ -150,10 +163,11 @@ impl Verifier {
         } else {
             Box::new(first.split(&parts.separator))
         };
+        // One spelling only: a receiver may use the signature's text to recognise a repeat.
+        let decode =
+            |text| parts.encoding.decode(text).filter(|bytes| parts.encoding.encode(bytes) == text);
         let signatures: Vec<_> = entries
-            .filter_map(|entry| {
-                parts.encoding.decode(parts.entry.capture(entry, Field::Signature)?)
-            })
+            .filter_map(|entry| decode(parts.entry.capture(entry, Field::Signature)?))
             .filter(|signature| signature.len() == parts.algorithm.signature_length())
             .take(MOST_SIGNATURES)
             .collect();

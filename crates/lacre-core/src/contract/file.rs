@@ -19,7 +19,7 @@ pub type Text = Spanned<String>;
 /// A problem, and where in the loaded files it is.
 pub struct Fault {
     pub span: Range<usize>,
-    /// Text to look for within the span, which may cover many lines.
+    /// Text to look for from there on, since a template or a section covers many lines.
     pub near: String,
     pub problem: String,
 }

@@ -128,16 +128,19 @@ impl<'p> Files<'p> {
             return Err(Fault::new(span, rule));
         }
         if let Some(taken) = earlier.iter().position(|other| other.name == name) {
-            return Err(Fault::new(span, format!("{} is also named `{name}`", self.0[taken].path)));
+            return Err(Fault::new(
+                span,
+                format!("{} is also named `{name}`; choose another name", self.0[taken].path),
+            ));
         }
         Ok(Parsed { name, extends, table })
     }
 
     fn locate(&self, fault: Fault, loading: &File) -> ContractError {
         let file = self.0.iter().rfind(|file| file.start <= fault.span.start).unwrap_or(loading);
-        let span = fault.span.start - file.start..fault.span.end - file.start;
-        let within = file.text.get(span.clone()).and_then(|text| text.find(&fault.near));
-        let before = file.text.bytes().take(span.start + within.unwrap_or(0));
+        let start = fault.span.start - file.start;
+        let within = file.text.get(start..).and_then(|text| text.find(&fault.near));
+        let before = file.text.bytes().take(start + within.unwrap_or(0));
         let line = 1 + before.filter(|byte| *byte == b'\n').count();
         let problem = match file.start == loading.start {
             true => fault.problem,
@@ -180,15 +183,20 @@ fn inherit<'t>(files: &[Parsed<'t>], index: usize) -> Result<DeTable<'t>, Fault>
 fn merge<'t>(base: DeTable<'t>, own: DeTable<'t>, path: &[&str]) -> DeTable<'t> {
     let same = |a: &str, b: &str| a == b || (path == ["headers"] && a.eq_ignore_ascii_case(b));
     let mut entries: Vec<_> = base.into_iter().collect();
+    let mut inherited = entries.len();
     for (key, mut value) in own {
-        let Some(at) = entries.iter().position(|(old, _)| same(old.get_ref(), key.get_ref()))
-        else {
+        let overridden =
+            entries[..inherited].iter().position(|(old, _)| same(old.get_ref(), key.get_ref()));
+        let Some(at) = overridden else {
             entries.push((key, value));
             continue;
         };
         let (_, old) = entries.remove(at);
         match (old.into_inner(), value.get_mut()) {
-            (_, DeValue::Boolean(false)) if path.len() == 1 => continue,
+            (_, DeValue::Boolean(false)) if path.len() == 1 => {
+                inherited -= 1;
+                continue;
+            }
             (DeValue::Table(old), DeValue::Table(new)) => {
                 *new = merge(old, std::mem::take(new), &[path, &[key.get_ref()]].concat());
             }

@@ -6,6 +6,7 @@ mod catalogue;
 mod data;
 mod file;
 mod library;
+mod location;
 mod outline;
 mod policy;
 mod schema;
@@ -19,6 +20,7 @@ pub use data::{AddedValue, InvalidEvent};
 use lacre_signature::Facts;
 pub use lacre_signature::{self as signature, Scheme, SecretError};
 pub use library::{ContractError, Contracts};
+pub use location::Location;
 pub use policy::{
     DeliveryPolicy, DisablePolicy, RotationMode, RotationPolicy, SignatureOrder, StatusSet,
     WebhookPolicy,

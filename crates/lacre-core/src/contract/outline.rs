@@ -184,7 +184,8 @@ impl<'o> Item<'o> {
     }
 
     pub fn member(self, key: &str) -> Option<Self> {
-        self.entries().find(|(name, _)| name == key).map(|(_, value)| value)
+        let mut entries = (self.first_byte() == b'{').then(|| self.entries())?;
+        entries.find(|(name, _)| name == key).map(|(_, value)| value)
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::{fmt, ops::RangeInclusive, time::Duration};
 
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::value::{at_least_one, duration, durations, optional_duration};
+use super::value::{Spelled, at_least_one, duration, durations, optional_duration};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_mins(5);
 const MOST_JITTER_PERCENT: u8 = 10;
@@ -49,17 +49,15 @@ impl fmt::Display for StatusSet {
 
 impl<'de> Deserialize<'de> for StatusRange {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = match toml::Value::deserialize(deserializer)? {
-            toml::Value::String(text) => text,
-            other => other.to_string(),
+        let parse = |text: &str| {
+            let (first, last) = text.split_once('-').unwrap_or((text, text));
+            match (first.replace("xx", "00").parse(), last.replace("xx", "99").parse()) {
+                (Ok(first @ 200..), Ok(last @ ..600)) if first <= last => Some(Self(first..=last)),
+                _ => None,
+            }
         };
-        let (first, last) = text.split_once('-').unwrap_or((&text, &text));
-        match (first.replace("xx", "00").parse(), last.replace("xx", "99").parse()) {
-            (Ok(first @ 200..), Ok(last @ ..600)) if first <= last => Ok(Self(first..=last)),
-            _ => Err(de::Error::custom(
-                r#"expected a status from 200 to 599, as in 429, "5xx" or "500-504""#,
-            )),
-        }
+        let expected = r#"a status from 200 to 599, as in 429, "5xx" or "500-504""#;
+        deserializer.deserialize_any(Spelled { expected, parse })
     }
 }
 
@@ -122,7 +120,7 @@ impl DeliveryPolicy {
 }
 
 /// What an earlier secret does during its window.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum RotationMode {
     /// It signs the deliveries that were pending when it was replaced.
@@ -133,7 +131,7 @@ pub enum RotationMode {
 }
 
 /// The order of several signatures in one request.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum SignatureOrder {
     #[default]

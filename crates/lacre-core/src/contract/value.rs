@@ -1,11 +1,11 @@
 //! The spellings of single values in a contract file.
 
-use std::{num::NonZeroU32, time::Duration};
+use std::{fmt, num::NonZeroU32, time::Duration};
 
 use serde::{Deserialize, Deserializer, de};
 
 const LONGEST: Duration = Duration::from_hours(366 * 24);
-const EXPECTED: &str = r#"expected a duration of at most a year, as in "200ms", "5m" or "1h 30m""#;
+const EXPECTED: &str = r#"a duration of at most a year, as in "200ms", "5m" or "1h 30m""#;
 
 /// A duration, written with its unit.
 #[derive(Clone, Copy)]
@@ -13,13 +13,34 @@ pub struct Period(pub Duration);
 
 impl<'de> Deserialize<'de> for Period {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = toml::Value::deserialize(deserializer)?;
-        // A capital M would mean months, and is far more likely to be meant as minutes.
-        let text = value.as_str().filter(|text| !text.contains('M'));
-        let duration = text.and_then(|text| humantime::parse_duration(text).ok());
-        let valid =
-            duration.filter(|time| *time <= LONGEST && time.subsec_nanos() % 1_000_000 == 0);
-        valid.map(Self).ok_or_else(|| de::Error::custom(EXPECTED))
+        let parse = |text: &str| {
+            // A capital M would mean months, and is far more likely to be meant as minutes.
+            let time = humantime::parse_duration(text).ok().filter(|_| !text.contains('M'))?;
+            (time <= LONGEST && time.subsec_nanos() % 1_000_000 == 0).then_some(Self(time))
+        };
+        deserializer.deserialize_any(Spelled { expected: EXPECTED, parse })
+    }
+}
+
+/// Parses a string or an integer. Refusing it in a visitor gives an array's item its own line.
+pub struct Spelled<T> {
+    pub expected: &'static str,
+    pub parse: fn(&str) -> Option<T>,
+}
+
+impl<T> de::Visitor<'_> for Spelled<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.expected)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        (self.parse)(text).ok_or_else(|| E::custom(format!("expected {}", self.expected)))
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
     }
 }
 

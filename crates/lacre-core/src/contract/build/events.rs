@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use crate::{
-    Environment,
+    Environment, Layout,
     contract::{
         Contract, EventType, Scenario, ScenarioEvent,
         catalogue::check_type_name,
@@ -106,14 +106,7 @@ fn check_example(
 pub fn compact_json(text: &Text) -> Result<String, Fault> {
     serde_json::from_str::<IgnoredAny>(text.get_ref())
         .map_err(|error| Fault::new(text.span(), format!("this string is not JSON: {error}")))?;
-    let (mut in_string, mut escaped) = (false, false);
-    let mut compact = text.get_ref().clone();
-    compact.retain(|c| {
-        in_string ^= c == '"' && !escaped;
-        escaped = c == '\\' && !escaped;
-        in_string || !c.is_ascii_whitespace()
-    });
-    Ok(compact)
+    Ok(Layout::Compact.apply(text.get_ref()))
 }
 
 fn parse_if_text(schema: Value) -> Result<Value, String> {

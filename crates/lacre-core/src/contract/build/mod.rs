@@ -25,7 +25,7 @@ pub fn contract(keys: ContractFile, file: Option<String>, text: String) -> Resul
     {
         let problem = "mode = \"overlap\" sends several signatures, so it needs a `separator` in \
                        [signature] or a numbered header";
-        return Err(Fault { near: "mode".into(), ..Fault::new(rotation.span(), problem) });
+        return Err(Fault { near: "overlap".into(), ..Fault::new(rotation.span(), problem) });
     }
     let test_data =
         keys.test.data.unwrap_or(Spanned::new(keys.name.span(), DEFAULT_TEST_DATA.into()));
