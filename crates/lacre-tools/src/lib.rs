@@ -1,1 +1,5 @@
 //! Lacre's commands for receivers and API clients.
+
+pub mod receiver;
+
+pub use receiver::ReceiverCommand;
