@@ -1,1 +1,10 @@
 //! Lacre's web portal for tenants and operators.
+
+use std::sync::Arc;
+
+use lacre_service::Service;
+
+/// The pages, at their full paths.
+pub fn router(_service: Arc<Service>) -> axum::Router {
+    axum::Router::new()
+}

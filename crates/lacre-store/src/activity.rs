@@ -6,7 +6,8 @@ use lacre_core::Timestamp;
 
 use crate::{
     Result, Tx, WebhookKey,
-    database::{Bulk, Kind, ToValue, params},
+    database::{Bulk, Kind, Row, ToValue, params},
+    keys::webhook_numbers,
 };
 
 /// The attempts of one period.
@@ -48,6 +49,10 @@ const ADD: Bulk = Bulk {
                       duration_ms = activity.duration_ms + excluded.duration_ms",
 };
 
+fn read(row: &mut Row) -> Result<Activity> {
+    Ok(Activity { succeeded: row.take()?, failed: row.take()?, duration_ms: row.take()? })
+}
+
 impl Tx<'_> {
     pub fn add_activity(
         &mut self,
@@ -76,19 +81,29 @@ impl Tx<'_> {
             "SELECT start, succeeded, failed, duration_ms FROM activity
              WHERE start = ANY($1) AND webhook = $2",
             &params![starts, webhook],
-            |row| {
-                let start = row.take()?;
-                Ok((
-                    start,
-                    Activity {
-                        succeeded: row.take()?,
-                        failed: row.take()?,
-                        duration_ms: row.take()?,
-                    },
-                ))
-            },
+            |row| Ok((row.take()?, read(row)?)),
         )?;
         Ok(periods.into_iter().collect())
+    }
+
+    /// The sum of those periods for each webhook. Quiet ones are left out.
+    pub fn activity_sums(
+        &mut self,
+        webhooks: &[WebhookKey],
+        starts: &[Timestamp],
+    ) -> Result<BTreeMap<WebhookKey, Activity>> {
+        let starts: Vec<_> = starts.iter().map(|start| start.millis()).collect();
+        let periods = self.query(
+            "SELECT webhook, succeeded, failed, duration_ms FROM activity
+             WHERE start = ANY($1) AND webhook = ANY($2)",
+            &params![starts, webhook_numbers(webhooks)],
+            |row| Ok((row.take()?, read(row)?)),
+        )?;
+        let mut sums = BTreeMap::new();
+        for (webhook, activity) in periods {
+            *sums.entry(webhook).or_default() += activity;
+        }
+        Ok(sums)
     }
 
     pub fn totals(&mut self) -> Result<Totals> {

@@ -147,7 +147,7 @@ impl Tx<'_> {
     pub fn receipts(&mut self, keys: &[(Realm, &str)]) -> Result<Vec<(Event, Receipt)>> {
         let sql = format!(
             "SELECT {COLUMNS}, NULL, e.receipt FROM events e
-             WHERE e.realm = $1 AND e.idempotency_key = $2"
+             WHERE e.realm = $1 AND e.idempotency_key = $2 LIMIT 1"
         );
         let lookups = keys.iter().map(|(realm, key)| [realm.to_value(), Value::Text(key)]);
         self.query_each(&sql, [Kind::Int, Kind::Text], lookups, |row| {

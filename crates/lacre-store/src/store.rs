@@ -1,4 +1,9 @@
-use std::{fs::File, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Semaphore;
@@ -22,6 +27,12 @@ pub enum Location {
         url: SecretString,
         tls: Arc<rustls::ClientConfig>,
     },
+}
+
+impl Location {
+    pub fn sqlite_in(data_dir: &Path) -> Self {
+        Self::Sqlite(data_dir.join("lacre.db"))
+    }
 }
 
 pub(crate) enum Database {

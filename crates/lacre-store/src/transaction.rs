@@ -81,7 +81,8 @@ impl<'a> Tx<'a> {
         Ok(rows)
     }
 
-    /// Runs a query once for each set of parameters: on PostgreSQL, in a single statement.
+    /// Runs a query once for each set of parameters: on PostgreSQL, in a single statement. The
+    /// query needs a `LIMIT`, which keeps the planner from turning that into a join of its own.
     pub(crate) fn query_each<'v, T, const WIDTH: usize>(
         &mut self,
         sql: &str,

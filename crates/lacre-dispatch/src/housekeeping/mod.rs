@@ -13,7 +13,6 @@ use std::{
 use lacre_mail::Mailer;
 use lacre_store::Result;
 use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
 
 pub use self::jobs::advance_job;
 use crate::{Context, Dispatcher};
@@ -43,15 +42,13 @@ impl Housekeeping {
         Self { context, dispatcher, settings, sweep: Mutex::default() }
     }
 
-    pub async fn run(&self, stop: CancellationToken) {
-        let loops = async {
-            tokio::join!(
-                repeat("jobs", || self.advance_jobs()),
-                repeat("notices", || self.send_notice()),
-                repeat("retention", || self.expire()),
-            )
-        };
-        stop.run_until_cancelled(loops).await;
+    /// Never ends. Dropping it at any point loses nothing.
+    pub async fn run(&self) {
+        tokio::join!(
+            repeat("jobs", || self.advance_jobs()),
+            repeat("notices", || self.send_notice()),
+            repeat("retention", || self.expire()),
+        );
     }
 }
 

@@ -194,7 +194,7 @@ impl Connection for PostgresConnection {
     fn query_each(&mut self, sql: &str, kinds: &[Kind], sets: &[Value], each: Each) -> Result<()> {
         let names: Vec<_> = (1..=kinds.len()).map(|number| format!("p{number}")).collect();
         let sql = format!(
-            "SELECT found.* FROM {} AS sets ({}), LATERAL ({} OFFSET 0) found",
+            "SELECT found.* FROM {} AS sets ({}), LATERAL ({}) found",
             unnest(kinds.iter().copied()),
             names.join(", "),
             sql.replace('$', "sets.p"),

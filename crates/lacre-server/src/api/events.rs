@@ -1,0 +1,113 @@
+//! Publishing, reading and erasing events.
+
+use axum::{body::Body, extract::State};
+use lacre_service::{
+    Account, Admin, Count, Erasure, Error, EventQuery, EventTypeView, EventView, NewBatch,
+    NewEvent, Page, PageQuery, PublishedBatch, PublishedEvent, Publisher, parse_json,
+};
+use utoipa_axum::routes;
+
+use super::{
+    Lacre, Routes,
+    body::{Input, Payload},
+    extract::{As, Named, Path, Query},
+    reply::{Reply, Success, accepted, ok, success},
+};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(publish_event, list_events))
+        .routes(routes!(publish_batch))
+        .routes(routes!(get_event, erase_event))
+        .routes(routes!(list_event_types))
+        .routes(routes!(erase_subject))
+}
+
+/// Room for the fields around an event's `data`.
+const ENVELOPE_BYTES: usize = 16 << 10;
+
+/// Publish an event. It is on disk when this answers.
+#[utoipa::path(post, path = "/v1/events", tag = "publishing",
+    request_body = NewEvent, responses((status = 202, body = PublishedEvent)))]
+async fn publish_event(
+    State(lacre): Lacre,
+    As(publisher): As<Publisher>,
+    body: Body,
+) -> Reply<PublishedEvent> {
+    let limit = lacre.settings().limits.data_bytes;
+    let too_large = || Error::too_large("The event's `data`", limit, "bytes");
+    let payload =
+        Payload::of_publisher(body, limit.saturating_add(ENVELOPE_BYTES), too_large).await?;
+    accepted(lacre.publish(publisher, parse_json(&payload.bytes)?).await)
+}
+
+/// Publish several events: all are accepted, or none.
+#[utoipa::path(post, path = "/v1/events/batch", tag = "publishing",
+    request_body = NewBatch, responses((status = 202, body = PublishedBatch)))]
+async fn publish_batch(
+    State(lacre): Lacre,
+    As(publisher): As<Publisher>,
+    body: Body,
+) -> Reply<PublishedBatch> {
+    let limit = lacre.settings().limits.batch_bytes;
+    let payload =
+        Payload::of_publisher(body, limit, || Error::too_large("The batch", limit, "bytes"))
+            .await?;
+    accepted(lacre.publish_batch(publisher, parse_json(&payload.bytes)?).await)
+}
+
+/// List events.
+#[utoipa::path(get, path = "/v1/events", tag = "events",
+    params(EventQuery, PageQuery), responses((status = 200, body = Page<EventView>)))]
+async fn list_events(
+    State(lacre): Lacre,
+    As(account): As<Account>,
+    Query(query): Query<EventQuery>,
+    Query(page): Query<PageQuery>,
+) -> Reply<Page<EventView>> {
+    ok(lacre.events(&account, query, page).await)
+}
+
+/// Get an event.
+#[utoipa::path(get, path = "/v1/events/{id}", tag = "events",
+    responses((status = 200, body = EventView)))]
+async fn get_event(
+    State(lacre): Lacre,
+    As(account): As<Account>,
+    Path(id): Path<String>,
+) -> Reply<EventView> {
+    ok(lacre.event(&account, id).await)
+}
+
+/// List the contract's event types.
+#[utoipa::path(get, path = "/v1/event-types", tag = "events",
+    responses((status = 200, body = Page<EventTypeView>)))]
+async fn list_event_types(
+    State(lacre): Lacre,
+    As(account): As<Account>,
+) -> Reply<Page<EventTypeView>> {
+    ok(Ok(lacre.event_types(&account)))
+}
+
+/// Erase an event's payload and responses, and cancel what has not been delivered.
+#[utoipa::path(delete, path = "/v1/events/{id}", tag = "erasure",
+    responses((status = 200, body = Success)))]
+async fn erase_event(
+    State(lacre): Lacre,
+    As(admin): As<Admin>,
+    Path(id): Path<String>,
+    Named(tenant, environment): Named,
+) -> Reply<Success> {
+    ok(success(lacre.erase_event(&admin, id, (tenant, environment)).await))
+}
+
+/// Erase every event of a subject.
+#[utoipa::path(post, path = "/v1/erasures", tag = "erasure",
+    request_body = Erasure, responses((status = 200, body = Count)))]
+async fn erase_subject(
+    State(lacre): Lacre,
+    As(admin): As<Admin>,
+    Input(erasure): Input<Erasure>,
+) -> Reply<Count> {
+    ok(lacre.erase_subject(&admin, erasure).await)
+}

@@ -1,0 +1,168 @@
+//! Tenants and keys.
+
+use axum::extract::State;
+use lacre_service::{
+    Account, AccountChange, Admin, CreatedKey, Editor, KeyView, NewPlatformKey, NewTenant,
+    NewTenantKey, Page, PageQuery, Reader, TenantChange, TenantView,
+};
+use utoipa_axum::routes;
+
+use super::{
+    Lacre, Routes,
+    body::Input,
+    extract::{As, Path, Query},
+    reply::{Reply, Success, created, ok, success},
+};
+
+pub(super) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(create_tenant, list_tenants))
+        .routes(routes!(get_tenant, update_tenant, delete_tenant))
+        .routes(routes!(get_account, update_account))
+        .routes(routes!(create_tenant_key, list_tenant_keys))
+        .routes(routes!(revoke_tenant_key))
+        .routes(routes!(create_platform_key, list_platform_keys))
+        .routes(routes!(revoke_platform_key))
+}
+
+/// Add a customer of the platform.
+#[utoipa::path(post, path = "/v1/tenants", tag = "tenants",
+    request_body = NewTenant, responses((status = 201, body = TenantView)))]
+async fn create_tenant(
+    State(lacre): Lacre,
+    As(admin): As<Admin>,
+    Input(new): Input<NewTenant>,
+) -> Reply<TenantView> {
+    created(lacre.create_tenant(&admin, new).await)
+}
+
+/// List the tenants.
+#[utoipa::path(get, path = "/v1/tenants", tag = "tenants",
+    params(PageQuery), responses((status = 200, body = Page<TenantView>)))]
+async fn list_tenants(
+    State(lacre): Lacre,
+    As(reader): As<Reader>,
+    Query(page): Query<PageQuery>,
+) -> Reply<Page<TenantView>> {
+    ok(lacre.tenants(&reader, page).await)
+}
+
+/// Get a tenant.
+#[utoipa::path(get, path = "/v1/tenants/{id}", tag = "tenants",
+    responses((status = 200, body = TenantView)))]
+async fn get_tenant(
+    State(lacre): Lacre,
+    As(reader): As<Reader>,
+    Path(id): Path<String>,
+) -> Reply<TenantView> {
+    ok(lacre.tenant(&reader, id).await)
+}
+
+/// Change a tenant.
+#[utoipa::path(patch, path = "/v1/tenants/{id}", tag = "tenants",
+    request_body = TenantChange, responses((status = 200, body = TenantView)))]
+async fn update_tenant(
+    State(lacre): Lacre,
+    As(admin): As<Admin>,
+    Path(id): Path<String>,
+    Input(change): Input<TenantChange>,
+) -> Reply<TenantView> {
+    ok(lacre.update_tenant(&admin, id, change).await)
+}
+
+/// Delete a tenant, and erase all its data.
+#[utoipa::path(delete, path = "/v1/tenants/{id}", tag = "tenants",
+    responses((status = 200, body = Success)))]
+async fn delete_tenant(
+    State(lacre): Lacre,
+    As(admin): As<Admin>,
+    Path(id): Path<String>,
+) -> Reply<Success> {
+    ok(success(lacre.delete_tenant(&admin, id).await))
+}
+
+/// Get the tenant that the key belongs to.
+#[utoipa::path(get, path = "/v1/account", tag = "account",
+    responses((status = 200, body = TenantView)))]
+async fn get_account(State(lacre): Lacre, As(account): As<Account>) -> Reply<TenantView> {
+    ok(Ok(lacre.own_tenant(&account)))
+}
+
+/// Change the tenant's address for notices, or its language.
+#[utoipa::path(patch, path = "/v1/account", tag = "account",
+    request_body = AccountChange, responses((status = 200, body = TenantView)))]
+async fn update_account(
+    State(lacre): Lacre,
+    As(editor): As<Editor>,
+    Input(change): Input<AccountChange>,
+) -> Reply<TenantView> {
+    ok(lacre.update_account(&editor, change).await)
+}
+
+/// Make a key for one environment of a tenant.
+#[utoipa::path(post, path = "/v1/tenants/{id}/keys", tag = "keys",
+    request_body = NewTenantKey, responses((status = 201, body = CreatedKey)))]
+async fn create_tenant_key(
+    State(lacre): Lacre,
+    As(admin): As<Admin>,
+    Path(id): Path<String>,
+    Input(new): Input<NewTenantKey>,
+) -> Reply<CreatedKey> {
+    created(lacre.create_tenant_key(&admin, id, new).await)
+}
+
+/// List a tenant's keys.
+#[utoipa::path(get, path = "/v1/tenants/{id}/keys", tag = "keys",
+    params(PageQuery), responses((status = 200, body = Page<KeyView>)))]
+async fn list_tenant_keys(
+    State(lacre): Lacre,
+    As(reader): As<Reader>,
+    Path(id): Path<String>,
+    Query(page): Query<PageQuery>,
+) -> Reply<Page<KeyView>> {
+    ok(lacre.keys(&reader, Some(id), page).await)
+}
+
+/// Revoke a tenant's key.
+#[utoipa::path(delete, path = "/v1/tenants/{id}/keys/{keyId}", tag = "keys",
+    responses((status = 200, body = Success)))]
+async fn revoke_tenant_key(
+    State(lacre): Lacre,
+    As(admin): As<Admin>,
+    Path((tenant, id)): Path<(String, String)>,
+) -> Reply<Success> {
+    ok(success(lacre.revoke_key(&admin, Some(tenant), id).await))
+}
+
+/// Make a platform key.
+#[utoipa::path(post, path = "/v1/platform-keys", tag = "keys",
+    request_body = NewPlatformKey, responses((status = 201, body = CreatedKey)))]
+async fn create_platform_key(
+    State(lacre): Lacre,
+    As(admin): As<Admin>,
+    Input(new): Input<NewPlatformKey>,
+) -> Reply<CreatedKey> {
+    created(lacre.create_platform_key(&admin, new).await)
+}
+
+/// List the platform's keys.
+#[utoipa::path(get, path = "/v1/platform-keys", tag = "keys",
+    params(PageQuery), responses((status = 200, body = Page<KeyView>)))]
+async fn list_platform_keys(
+    State(lacre): Lacre,
+    As(reader): As<Reader>,
+    Query(page): Query<PageQuery>,
+) -> Reply<Page<KeyView>> {
+    ok(lacre.keys(&reader, None, page).await)
+}
+
+/// Revoke a platform key.
+#[utoipa::path(delete, path = "/v1/platform-keys/{id}", tag = "keys",
+    responses((status = 200, body = Success)))]
+async fn revoke_platform_key(
+    State(lacre): Lacre,
+    As(admin): As<Admin>,
+    Path(id): Path<String>,
+) -> Reply<Success> {
+    ok(success(lacre.revoke_key(&admin, None, id).await))
+}

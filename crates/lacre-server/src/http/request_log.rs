@@ -1,0 +1,73 @@
+//! Request ids, and one log line for each request. Queries, bodies and the deeper parts of paths
+//! can hold secrets or personal data, so the line has none of them.
+
+use std::time::Instant;
+
+use axum::{
+    http::{HeaderName, HeaderValue, Method, Request, Uri},
+    response::Response,
+};
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+
+/// Put in a response's extensions, for the log.
+#[derive(Clone, Copy)]
+pub(crate) struct ErrorCode(pub &'static str);
+
+pub(super) struct RequestLog {
+    pub started: Instant,
+    id: HeaderValue,
+    method: Method,
+    uri: Uri,
+}
+
+impl RequestLog {
+    /// Keeps the caller's own id, so that its logs and Lacre's can be joined.
+    pub fn begin<B>(request: &Request<B>) -> Self {
+        let plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.".contains(byte);
+        let given = request
+            .headers()
+            .get(REQUEST_ID)
+            .filter(|id| id.len() <= 64 && id.as_bytes().iter().all(plain));
+        Self {
+            started: Instant::now(),
+            id: given.cloned().unwrap_or_else(|| rand::random::<u64>().into()),
+            method: request.method().clone(),
+            uri: request.uri().clone(),
+        }
+    }
+
+    /// Gives the time at which the request ended.
+    pub fn end(self, response: &mut Response) -> Instant {
+        let (ended, status, path) = (Instant::now(), response.status(), self.uri.path());
+        macro_rules! log {
+            ($level:ident) => {
+                tracing::$level!(
+                    request_id = self.id.to_str().unwrap_or_default(),
+                    method = %self.method,
+                    resource = path.match_indices('/').nth(2).map_or(path, |(end, _)| &path[..end]),
+                    status = status.as_u16(),
+                    code = response.extensions().get().map(|ErrorCode(code)| code),
+                    ms = (ended - self.started).as_millis() as u64,
+                    "request"
+                )
+            };
+        }
+        // Reads, publishes and refusals of a flood come by the thousand each second.
+        let routine = match status.as_u16() {
+            429 => true,
+            400.. => false,
+            _ => {
+                self.method == Method::GET
+                    || path.starts_with("/v1/events") && self.method == Method::POST
+            }
+        };
+        if routine {
+            log!(debug)
+        } else {
+            log!(info)
+        }
+        response.headers_mut().insert(REQUEST_ID, self.id);
+        ended
+    }
+}

@@ -1,0 +1,51 @@
+//! Settings that are secret. Each can be given as it is or as a file, and is parsed after clap,
+//! whose errors would quote it.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use secrecy::SecretString;
+
+/// Reads a file of text as editors save it.
+pub fn read_text(path: &Path) -> Result<String> {
+    let text =
+        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// An empty variable counts as unset, as Compose files and unit files often leave them.
+pub fn resolve(
+    flag: &str,
+    value: Option<&str>,
+    file: Option<&Path>,
+) -> Result<Option<SecretString>> {
+    let value = value.map(str::trim).filter(|value| !value.is_empty());
+    let Some(file) = file else { return Ok(value.map(Into::into)) };
+    ensure!(value.is_none(), "give --{flag} or --{flag}-file, not both");
+    let text = read_text(file)?;
+    ensure!(!text.trim().is_empty(), "{} is empty", file.display());
+    Ok(Some(text.trim().into()))
+}
+
+/// Declares the flags `--NAME` and `--NAME-file`, with their variables.
+macro_rules! secret_option {
+    ($(#[$doc:meta])* $type:ident, $flag:literal, $variable:literal, $value_name:literal) => {
+        #[derive(clap::Args)]
+        pub struct $type {
+            $(#[$doc])*
+            #[arg(id = $flag, long = $flag, env = $variable, hide_env_values = true, value_name = $value_name)]
+            value: Option<String>,
+            /// The same, read from a file
+            #[arg(id = concat!($flag, "-file"), long = concat!($flag, "-file"),
+                env = concat!($variable, "_FILE"), value_name = "FILE", hide_short_help = true)]
+            file: Option<std::path::PathBuf>,
+        }
+
+        impl $type {
+            pub fn get(&self) -> anyhow::Result<Option<secrecy::SecretString>> {
+                $crate::secret::resolve($flag, self.value.as_deref(), self.file.as_deref())
+            }
+        }
+    };
+}
+pub(crate) use secret_option;

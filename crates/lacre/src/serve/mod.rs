@@ -1,0 +1,71 @@
+//! `lacre serve`.
+
+mod options;
+mod settings;
+
+use std::{io::Write, process::ExitCode};
+
+use anyhow::Result;
+use lacre_server::Node;
+use tokio::signal::unix::{SignalKind, signal};
+
+pub use self::options::Options;
+
+pub async fn run(options: Options) -> Result<ExitCode> {
+    options.log.install();
+    let shutdown = shutdown_signal()?;
+    let settings = options.settings()?;
+    let (paused, has_mailer) = (settings.paused, settings.mailer.is_some());
+    let node = Node::start(settings).await?;
+    // Nobody may be reading, and that is no reason to stop serving.
+    _ = std::io::stdout().write_all(greeting(&node).as_bytes());
+    if paused {
+        tracing::warn!("started paused: nothing is sent until POST /v1/resume");
+    }
+    if !has_mailer {
+        tracing::warn!("without --smtp-url, emails about disabled webhooks wait in their queue");
+    }
+    Ok(if node.run_until(shutdown).await { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Listens from the call on, so that a signal during the start is not lost.
+pub fn shutdown_signal() -> Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("shutting down");
+    })
+}
+
+fn greeting(node: &Node) -> String {
+    let url = &node.url;
+    let mut text = format!("Lacre {} is listening on {url}\n", env!("CARGO_PKG_VERSION"));
+    if let Some(file) = &node.new_operator_secret {
+        text += &format!("The secret that signs the operator's webhook is in {}\n", file.display());
+    }
+    if let Some(file) = &node.new_admin_key {
+        let (file, quoted) = (file.display(), file.to_string_lossy().replace('\'', r"'\''"));
+        text += &format!(
+            r#"
+This is the first start. The admin key is in {file}
+Sign in with it at {url}/console, or add a tenant and a webhook, and publish an event:
+
+  auth="Authorization: Bearer $(cat '{quoted}')"
+  curl {url}/v1/tenants -H "$auth" -d '{{"id": "acme", "contract": "standard-webhooks"}}'
+  curl {url}/v1/webhooks -H "$auth" -H 'Lacre-Tenant: acme' -H 'Lacre-Environment: test' \
+    -d '{{"url": "https://YOUR-RECEIVER/hook"}}'
+  curl {url}/v1/events -H "$auth" \
+    -d '{{"tenant": "acme", "environment": "test", "type": "document.signed", "data": {{"id": "42"}}}}'
+
+Webhooks must be public https:// URLs. For a receiver on this machine, start with
+`--allow-network 127.0.0.0/8 --allow-http`. `lacre demo` shows the whole job.
+
+"#
+        );
+    }
+    text
+}

@@ -1,0 +1,144 @@
+//! From the flags of `lacre serve` to a node's settings.
+
+use std::{path::Path, sync::Arc};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use lacre_core::contract::Contracts;
+use lacre_dispatch::Role;
+use lacre_mail::Mailer;
+use lacre_sender::{AddressPolicy, SenderSettings, Target};
+use lacre_server::Settings;
+use lacre_service::{OperatorWebhook, Presigner, PresignerSettings};
+use lacre_store::Location;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use secrecy::ExposeSecret;
+
+use super::options::{LinkOptions, NoticeOptions, Options};
+use crate::secret::read_text;
+
+impl Options {
+    /// Checks every flag before it writes anything to the data directory.
+    pub fn settings(self) -> Result<Settings> {
+        let tls = self.store.tls()?;
+        let location = self.store.location(tls.clone())?;
+        ensure!(
+            self.role == Role::All || matches!(location, Location::Postgres { .. }),
+            "--role {} needs --database-url: on SQLite one process does everything",
+            self.role.as_str()
+        );
+        let files =
+            self.contract.iter().map(|file| Ok((file.display().to_string(), read_text(file)?)));
+        let contracts = Contracts::with_files(&files.collect::<Result<Vec<_>>>()?)?;
+        let admin_key = self.admin_key.get()?.map(|key| key.expose_secret().parse()).transpose();
+        let admin_key = admin_key.map_err(|problem: String| anyhow!(problem))?;
+        let proxy =
+            self.sending.proxy_url.get()?.map(|url| url.expose_secret().parse()).transpose();
+        let proxy = proxy.context("--proxy-url")?;
+        let server_tls = self
+            .tls_cert
+            .zip(self.tls_key)
+            .map(|(chain, key)| server_tls(&chain, &key))
+            .transpose()?;
+        let mailer = self.notices.mailer(self.store.extra_roots()?.as_deref())?;
+        let (operator_webhook, presigner) =
+            (self.notices.operator_webhook()?, self.links.presigner()?);
+
+        self.store.prepare(&location)?;
+        let master_key = self.store.master_key(&location)?;
+        let defaults = Settings::new(self.store.data_dir, master_key, tls.clone());
+        // Open requests, idle connections and clients each get a share of the descriptors.
+        let descriptors = usize::try_from(rlimit::increase_nofile_limit(1 << 16)?)?;
+        let most_in_flight = defaults.most_in_flight.min(descriptors * 3 / 8);
+        Ok(Settings {
+            listen: self.listen,
+            tls: server_tls,
+            public_url: self.public_url.map(Into::into),
+            role: self.role,
+            node_name: format!("{} (process {})", hostname::get()?.display(), std::process::id()),
+            location,
+            admin_key,
+            contracts,
+            default_contract: self.default_contract,
+            sender: SenderSettings {
+                policy: AddressPolicy {
+                    allowed_networks: self.sending.allow_network,
+                    allow_http: self.sending.allow_http,
+                },
+                tls,
+                dns_servers: self.sending.dns_server,
+                proxy,
+                max_idle_connections: most_in_flight,
+            },
+            mailer,
+            presigner,
+            operator_webhook,
+            paused: self.paused,
+            retention: self.retention,
+            limits: self.limits.get(),
+            most_in_flight,
+            most_connections: defaults.most_connections.min(descriptors / 6),
+            ..defaults
+        })
+    }
+}
+
+impl NoticeOptions {
+    fn mailer(&self, extra_roots: Option<&[u8]>) -> Result<Option<Mailer>> {
+        match (self.smtp_url.get()?, self.mail_from.as_deref().filter(|from| !from.is_empty())) {
+            (None, _) => Ok(None),
+            (Some(_), None) => bail!("--smtp-url needs --mail-from"),
+            (Some(url), Some(from)) => {
+                Ok(Some(Mailer::new(url.expose_secret(), from, extra_roots)?))
+            }
+        }
+    }
+
+    fn operator_webhook(&self) -> Result<Option<OperatorWebhook>> {
+        let Some(url) = self.operator_webhook.get()? else { return Ok(None) };
+        Ok(Some(OperatorWebhook {
+            target: Target::parse(url.expose_secret()).context("--operator-webhook")?,
+            contract: Settings::DEFAULT_CONTRACT.into(),
+            secret: self.operator_secret.get()?,
+        }))
+    }
+}
+
+impl LinkOptions {
+    fn presigner(self) -> Result<Option<Presigner>> {
+        let Some(bucket) = self.s3_bucket else { return Ok(None) };
+        let variable = |name| {
+            std::env::var(name)
+                .ok()
+                .map(|value| value.trim().to_owned())
+                .filter(|value| !value.is_empty())
+        };
+        let required =
+            |name| variable(name).with_context(|| format!("--s3-bucket needs the variable {name}"));
+        let region = self
+            .s3_region
+            .or_else(|| variable("AWS_REGION"))
+            .or_else(|| variable("AWS_DEFAULT_REGION"));
+        // Amazon refuses a link signed for the wrong region; other servers mostly have only this one.
+        let region = region.or_else(|| self.s3_endpoint.as_ref().map(|_| "us-east-1".into()));
+        let settings = PresignerSettings {
+            endpoint: self.s3_endpoint,
+            bucket,
+            region: region.context("--s3-bucket needs --s3-region")?,
+            access_key_id: required("AWS_ACCESS_KEY_ID")?,
+            secret_access_key: required("AWS_SECRET_ACCESS_KEY")?.into(),
+            has_session_token: variable("AWS_SESSION_TOKEN").is_some(),
+        };
+        Presigner::new(settings).map(Some).map_err(|problem| anyhow!(problem))
+    }
+}
+
+fn server_tls(chain: &Path, key: &Path) -> Result<Arc<rustls::ServerConfig>> {
+    let chain =
+        CertificateDer::pem_slice_iter(read_text(chain)?.as_bytes()).collect::<Result<_, _>>();
+    let key = PrivateKeyDer::from_pem_slice(read_text(key)?.as_bytes()).context("--tls-key")?;
+    let provider = lacre_sender::tls_config(None)?.crypto_provider().clone();
+    let config = rustls::ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?;
+    let config = config.with_no_client_auth().with_single_cert(chain.context("--tls-cert")?, key);
+    Ok(Arc::new(config.context("--tls-cert and --tls-key")?))
+}

@@ -1,0 +1,89 @@
+//! The flags that say where the store is and how to open it.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use lacre_server::{create_private_dir, write_private_file};
+use lacre_store::{Location, MasterKey};
+use secrecy::ExposeSecret;
+
+use crate::secret::{read_text, secret_option};
+
+secret_option! {
+    /// PostgreSQL in place of SQLite, as postgres://user:password@host/database
+    DatabaseUrl, "database-url", "LACRE_DATABASE_URL", "URL"
+}
+secret_option! {
+    /// 32 bytes in base64 that encrypt secrets at rest [default: generated into the data
+    /// directory; required with PostgreSQL]
+    MasterKeyOption, "master-key", "LACRE_MASTER_KEY", "KEY"
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Store")]
+pub struct StoreOptions {
+    /// Holds the SQLite database and generated keys
+    #[arg(long, env = "LACRE_DATA_DIR", default_value = "./lacre-data", value_name = "DIR")]
+    pub data_dir: PathBuf,
+    #[command(flatten)]
+    pub database_url: DatabaseUrl,
+    #[command(flatten)]
+    pub master_key: MasterKeyOption,
+    /// PEM roots to trust beside the system's, for webhooks, PostgreSQL and SMTP
+    #[arg(long, env = "LACRE_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+}
+
+impl StoreOptions {
+    pub fn extra_roots(&self) -> Result<Option<Vec<u8>>> {
+        self.ca_file.as_deref().map(|file| Ok(read_text(file)?.into_bytes())).transpose()
+    }
+
+    pub fn tls(&self) -> Result<Arc<rustls::ClientConfig>> {
+        lacre_sender::tls_config(self.extra_roots()?.as_deref()).context("--ca-file")
+    }
+
+    pub fn location(&self, tls: Arc<rustls::ClientConfig>) -> Result<Location> {
+        Ok(match self.database_url.get()? {
+            Some(url) => Location::Postgres { url, tls },
+            None => Location::sqlite_in(&self.data_dir),
+        })
+    }
+
+    pub fn master_key_file(&self) -> PathBuf {
+        self.data_dir.join("master.key")
+    }
+
+    /// The key of an existing store.
+    pub fn master_key(&self, location: &Location) -> Result<MasterKey> {
+        let file = self.master_key_file();
+        match (self.master_key.get()?, location) {
+            (Some(key), _) => Ok(key.expose_secret().parse()?),
+            (None, Location::Postgres { .. }) => bail!(
+                "PostgreSQL needs --master-key, the same on every node; `openssl rand -base64 32` makes one"
+            ),
+            (None, Location::Sqlite(_)) => {
+                let key = read_text(&file)
+                    .context("the store's master key is missing: give it with --master-key")?;
+                key.parse().with_context(|| file.display().to_string())
+            }
+        }
+    }
+
+    /// Makes the data directory and a master key for an SQLite store that does not exist yet.
+    pub fn prepare(&self, location: &Location) -> Result<()> {
+        let Location::Sqlite(database) = location else { return Ok(()) };
+        let (directory, file) = (&self.data_dir, self.master_key_file());
+        create_private_dir(directory)
+            .with_context(|| format!("cannot create {}", directory.display()))?;
+        // Held while deciding, or two first starts could each write a key.
+        let lock = std::fs::File::open(directory)?;
+        lock.lock()?;
+        if self.master_key.get()?.is_none() && !file.exists() && !database.exists() {
+            write_private_file(&file, &MasterKey::generate())
+                .with_context(|| format!("cannot write {}", file.display()))?;
+        }
+        Ok(())
+    }
+}
