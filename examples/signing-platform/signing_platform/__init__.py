@@ -1,0 +1,1 @@
+"""A small e-signature backend that sends its webhooks through Lacre."""
