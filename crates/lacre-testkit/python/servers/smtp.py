@@ -44,7 +44,6 @@ class Smtp:
             ssl_context=self._tls if self._encryption == "implicit" else None,
             tls_context=self._tls if self._encryption == "starttls" else None,
             authenticator=lambda *given: AuthResult(success=given[-1] == LOGIN, handled=False),
-            auth_required=self._login,
             auth_require_tls=False,
         )
         self._controller.start()
@@ -57,6 +56,8 @@ class Smtp:
     async def handle_RCPT(
         self, server: SMTP, session: Session, envelope: Envelope, address: str, options: list[str]
     ) -> str:
+        if self._login and not session.authenticated:
+            return "530 5.7.0 Authentication required"
         envelope.rcpt_tos.append(address)
         return self._recipient_reply or "250 OK"
 

@@ -1,0 +1,3 @@
+from support import confined_fuzzing
+
+confined_fuzzing.install()
