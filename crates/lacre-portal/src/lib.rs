@@ -1,5 +1,7 @@
 //! Lacre's web portal for tenants and operators.
 
+pub mod guide;
+
 use std::sync::Arc;
 
 use lacre_service::Service;
