@@ -1,6 +1,7 @@
 """Installs conda-forge packages into a folder: conda_install.py FOLDER PACKAGE..."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -14,3 +15,5 @@ async def main(folder: Path, packages: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(main(Path(sys.argv[1]).resolve(), sys.argv[2:]))
+    # rattler's threads can still be running, and then abort Python's orderly shutdown.
+    os._exit(0)
