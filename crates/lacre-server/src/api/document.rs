@@ -57,6 +57,18 @@ fn complete_operation(path: &str, operation: &mut Value) {
         ));
     }
     operation["parameters"] = parameters.into();
+    for response in
+        operation["responses"].as_object_mut().into_iter().flat_map(|all| all.values_mut())
+    {
+        response["description"] = "Success".into();
+    }
+    // An optional body may be left out, which is not the same as being `null`.
+    if let Some(schema) = operation.pointer_mut("/requestBody/content/application~1json/schema")
+        && let Some(choices) = schema["oneOf"].as_array()
+    {
+        *schema =
+            choices.iter().find(|choice| choice["type"] != "null").cloned().unwrap_or_default();
+    }
     let is_open = tag == OPEN_TAG;
     operation["security"] = if is_open { json!([]) } else { json!([{ "key": [] }]) };
     for (status, description) in

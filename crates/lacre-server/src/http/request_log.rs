@@ -1,5 +1,5 @@
-//! Request ids, and one log line for each request. Queries, bodies and the deeper parts of paths
-//! can hold secrets or personal data, so the line has none of them.
+//! Request ids, and one log line for each request. Queries, bodies and the ids and tokens in
+//! paths can be secret or personal, so the line has none of them.
 
 use std::time::Instant;
 
@@ -45,7 +45,7 @@ impl RequestLog {
                 tracing::$level!(
                     request_id = self.id.to_str().unwrap_or_default(),
                     method = %self.method,
-                    resource = path.match_indices('/').nth(2).map_or(path, |(end, _)| &path[..end]),
+                    route = without_ids(path),
                     status = status.as_u16(),
                     code = response.extensions().get().map(|ErrorCode(code)| code),
                     ms = (ended - self.started).as_millis() as u64,
@@ -70,4 +70,15 @@ impl RequestLog {
         response.headers_mut().insert(REQUEST_ID, self.id);
         ended
     }
+}
+
+/// The path with `*` for each segment that is not a short lower-case word.
+fn without_ids(path: &str) -> String {
+    let is_word = |segment: &str| {
+        segment.len() <= 16 && segment.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-')
+    };
+    let segments = path.split('/').take(8);
+    let segments =
+        segments.map(|segment| if segment == "v1" || is_word(segment) { segment } else { "*" });
+    segments.collect::<Vec<_>>().join("/")
 }

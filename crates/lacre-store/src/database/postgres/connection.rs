@@ -225,6 +225,13 @@ impl From<tokio_postgres::Error> for StoreError {
                 SqlState::UNIQUE_VIOLATION | SqlState::T_R_DEADLOCK_DETECTED => {
                     Self::Contended(server.message().into())
                 }
+                SqlState::DUPLICATE_PSTATEMENT | SqlState::INVALID_SQL_STATEMENT_NAME => {
+                    Self::Unavailable(format!(
+                        "{}; a pooler must be in session mode, or keep track of prepared statements \
+                     (PgBouncer's max_prepared_statements)",
+                        server.message()
+                    ))
+                }
                 _ => Self::Unavailable(server.message().into()),
             },
             (None, Some(cause)) => Self::Unavailable(format!("{error}: {cause}")),
