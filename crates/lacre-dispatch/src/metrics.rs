@@ -32,6 +32,8 @@ pub struct Metrics {
     pub dead_letters: Gauge,
     pub notices_waiting: Gauge,
     pub paused: Gauge,
+    pub outbox_failures: Counter,
+    pub outbox_invalid_rows: Counter,
 }
 
 impl Default for Metrics {
@@ -89,6 +91,8 @@ impl Default for Metrics {
             dead_letters: register!("dead_letters", "Dead letters in the store", gauge()),
             notices_waiting: register!("notices_waiting", "Emails yet to be sent", gauge()),
             paused: register!("paused", "1 while sending is paused", gauge()),
+            outbox_failures: register!("outbox_failures", "Failed reads of the outbox", counter()),
+            outbox_invalid_rows: register!("outbox_invalid_rows", "Rows marked invalid", counter()),
             registry,
         }
     }

@@ -14,7 +14,7 @@ use lacre_dispatch::{
     Role,
 };
 use lacre_sender::Sender;
-use lacre_service::{AdminKey, Service, ServiceSettings, install_admin_key};
+use lacre_service::{AdminKey, OutboxRelay, Service, ServiceSettings, install_admin_key};
 use lacre_store::{Store, StoreError, Tx};
 use secrecy::ExposeSecret;
 use tokio::{net::TcpSocket, task::JoinHandle};
@@ -52,6 +52,8 @@ pub struct Node {
     pub dispatcher: Dispatcher,
     /// Runs only within `run_until`, so that tests can take its steps by hand.
     pub housekeeping: Housekeeping,
+    /// Likewise.
+    pub outbox: Option<OutboxRelay>,
     /// Where this start wrote an admin key that it made.
     pub new_admin_key: Option<PathBuf>,
     /// Where this start wrote a secret that it made for the operator's webhook.
@@ -126,6 +128,10 @@ impl Node {
             write_secret(&file, secret.expose_secret())?;
             new_operator_secret = Some(file);
         }
+        let outbox = match settings.outbox {
+            Some(outbox) => Some(OutboxRelay::start(service.clone(), outbox).await),
+            None => None,
+        };
         let housekeeping = HousekeepingSettings {
             retention: settings.retention,
             mailer: settings.mailer,
@@ -143,6 +149,7 @@ impl Node {
             url,
             service,
             housekeeping: Housekeeping::new(context, dispatcher.clone(), housekeeping),
+            outbox,
             dispatcher,
             new_admin_key,
             new_operator_secret,
@@ -160,6 +167,7 @@ impl Node {
             () = shutdown => true,
             () = self.dispatcher.stopped() => false,
             () = self.housekeeping.run(), if self.role.sends() => unreachable!("housekeeping never ends"),
+            Some(never) = async { Some(self.outbox.as_ref()?.run().await) } => match never {},
         };
         self.stop().await;
         asked

@@ -5,7 +5,7 @@ use lacre_dispatch::{Clock, Role};
 use lacre_mail::Mailer;
 use lacre_sender::{AddressPolicy, SenderSettings};
 use lacre_service::{AdminKey, Limits, OperatorWebhook, Presigner};
-use lacre_store::{Location, MasterKey};
+use lacre_store::{Location, MasterKey, Outbox};
 
 /// Everything that a node is started with.
 pub struct Settings {
@@ -27,6 +27,7 @@ pub struct Settings {
     pub mailer: Option<Mailer>,
     pub presigner: Option<Presigner>,
     pub operator_webhook: Option<OperatorWebhook>,
+    pub outbox: Option<Outbox>,
     pub paused: bool,
     pub retention: Duration,
     pub limits: Limits,
@@ -67,6 +68,7 @@ impl Settings {
             mailer: None,
             presigner: None,
             operator_webhook: None,
+            outbox: None,
             paused: false,
             retention: Duration::from_hours(30 * 24),
             limits: Limits::DEFAULT,

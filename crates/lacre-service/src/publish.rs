@@ -136,7 +136,7 @@ impl Service {
         }
     }
 
-    async fn commit(
+    pub(crate) async fn commit(
         &self,
         mut publisher: Option<Publisher>,
         events: &[NewEvent<'_>],
@@ -235,6 +235,7 @@ impl Service {
                 .idempotency_key
                 .clone()
                 .map(|key| Idempotency { key, request_digest: event.digest() }),
+            only_for: None,
             profile,
         })
     }

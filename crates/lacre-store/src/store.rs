@@ -107,7 +107,7 @@ impl Store {
         Ok(store)
     }
 
-    fn connect(
+    pub(crate) fn connect(
         location: &Location,
         master_key: MasterKey,
         reservation: Option<File>,

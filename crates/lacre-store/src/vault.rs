@@ -60,6 +60,32 @@ impl FromStr for MasterKey {
 }
 
 impl Tx<'_> {
+    /// Seals everything again under `new`, and gives the number of webhooks. The store that runs
+    /// this can open no secret afterwards.
+    pub fn change_master_key(&mut self, new: &MasterKey) -> Result<usize> {
+        self.check_master_key()?;
+        let check = new.seal(CHECK_LABEL, &[]);
+        self.execute("UPDATE platform SET master_key_check = $1", &params![check])?;
+        let (mut after, mut count) = (i64::MIN, 0);
+        loop {
+            let webhooks: Vec<(i64, String, Vec<u8>)> = self.query(
+                "SELECT key, id, credentials FROM webhooks
+                 WHERE key > $1 AND length(credentials) > 0 ORDER BY key LIMIT 500",
+                &params![after],
+                |row| Ok((row.take()?, row.take()?, row.take()?)),
+            )?;
+            if webhooks.is_empty() {
+                return Ok(count);
+            }
+            for (key, id, sealed) in webhooks {
+                let sealed = new.seal(&id, &self.master_key.open(&id, &sealed)?);
+                let sql = "UPDATE webhooks SET credentials = $2 WHERE key = $1";
+                self.execute(sql, &params![key, sealed])?;
+                (after, count) = (key, count + 1);
+            }
+        }
+    }
+
     pub(crate) fn check_master_key(&mut self) -> Result<()> {
         match self.scalar::<Option<Vec<u8>>>("SELECT master_key_check FROM platform", &[])? {
             Some(check) => self.master_key.open(CHECK_LABEL, &check).map(drop),

@@ -1,13 +1,15 @@
 //! The `lacre` command.
 
+mod demo;
 mod logging;
+mod maintenance;
 mod secret;
 mod serve;
 mod store_options;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -23,8 +25,16 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(Box<serve::Options>),
+    Demo(demo::Options),
+    #[command(flatten)]
+    Maintenance(maintenance::Command),
+    #[command(flatten)]
+    Client(lacre_tools::ClientCommand),
     #[command(flatten)]
     Receiver(lacre_tools::ReceiverCommand),
+    /// Print the script that completes Lacre's commands in a shell
+    #[command(after_help = "Example:\n  source <(lacre completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -45,6 +55,16 @@ fn main() -> ExitCode {
 async fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Serve(options) => serve::run(*options).await,
+        Command::Demo(options) => demo::run(options).await,
+        Command::Maintenance(command) => command.run().await,
+        Command::Client(command) => command.run().await,
         Command::Receiver(command) => command.run().await,
+        Command::Completions { shell } => {
+            // Into memory first: the generator panics when it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "lacre", &mut script);
+            lacre_tools::output::say(String::from_utf8_lossy(&script).trim_end())?;
+            Ok(ExitCode::SUCCESS)
+        }
     }
 }

@@ -1,11 +1,14 @@
 //! The flags that say where the store is and how to open it.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use lacre_server::{create_private_dir, write_private_file};
-use lacre_store::{Location, MasterKey};
+use lacre_store::{Location, MasterKey, Store};
 use secrecy::ExposeSecret;
 
 use crate::secret::{read_text, secret_option};
@@ -51,22 +54,54 @@ impl StoreOptions {
         })
     }
 
+    /// For commands that must not create a store.
+    pub fn existing_location(&self) -> Result<Location> {
+        match self.location(self.tls()?)? {
+            Location::Sqlite(_) => self.existing_sqlite(),
+            postgres => Ok(postgres),
+        }
+    }
+
+    pub fn existing_sqlite(&self) -> Result<Location> {
+        let (location, directory) = (Location::sqlite_in(&self.data_dir), self.data_dir.display());
+        if let Location::Sqlite(file) = &location {
+            let exists = file.try_exists().with_context(|| format!("cannot read {directory}"))?;
+            ensure!(exists, "there is no store in {directory}: name its directory with --data-dir");
+        }
+        Ok(location)
+    }
+
     pub fn master_key_file(&self) -> PathBuf {
         self.data_dir.join("master.key")
     }
 
+    /// Holds the new key during a rotation.
+    pub fn next_master_key_file(&self) -> PathBuf {
+        self.data_dir.join("master.key.next")
+    }
+
+    pub fn adopt_next_master_key(&self) -> Result<()> {
+        let file = self.master_key_file();
+        std::fs::rename(self.next_master_key_file(), &file)
+            .and_then(|()| std::fs::File::open(&self.data_dir)?.sync_all())
+            .with_context(|| format!("cannot write {}", file.display()))
+    }
+
     /// The key of an existing store.
     pub fn master_key(&self, location: &Location) -> Result<MasterKey> {
-        let file = self.master_key_file();
         match (self.master_key.get()?, location) {
             (Some(key), _) => Ok(key.expose_secret().parse()?),
             (None, Location::Postgres { .. }) => bail!(
                 "PostgreSQL needs --master-key, the same on every node; `openssl rand -base64 32` makes one"
             ),
             (None, Location::Sqlite(_)) => {
-                let key = read_text(&file)
-                    .context("the store's master key is missing: give it with --master-key")?;
-                key.parse().with_context(|| file.display().to_string())
+                // A rotation was cut short after the store had changed.
+                if read_key(&self.next_master_key_file())
+                    .is_ok_and(|next| Store::visit(location, next).is_ok())
+                {
+                    self.adopt_next_master_key()?;
+                }
+                read_key(&self.master_key_file())
             }
         }
     }
@@ -86,4 +121,10 @@ impl StoreOptions {
         }
         Ok(())
     }
+}
+
+fn read_key(file: &Path) -> Result<MasterKey> {
+    let key =
+        read_text(file).context("the store's master key is missing: give it with --master-key")?;
+    key.parse().with_context(|| file.display().to_string())
 }

@@ -40,6 +40,11 @@ secret_option! {
     OperatorSecret, "operator-webhook-secret", "LACRE_OPERATOR_WEBHOOK_SECRET", "SECRET"
 }
 
+secret_option! {
+    /// Also take events from the table lacre_outbox in this PostgreSQL of the platform's
+    OutboxUrl, "outbox-url", "LACRE_OUTBOX_URL", "URL"
+}
+
 /// Run the server: API, portal and deliveries
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -60,6 +65,8 @@ pub struct Options {
     pub tls_key: Option<PathBuf>,
     #[command(flatten)]
     pub admin_key: AdminKeyOption,
+    #[command(flatten)]
+    pub outbox_url: OutboxUrl,
     /// On PostgreSQL, do only one half of the job
     #[arg(long, env = "LACRE_ROLE", default_value = "all", value_parser = role())]
     pub role: Role,

@@ -9,7 +9,7 @@ use lacre_mail::Mailer;
 use lacre_sender::{AddressPolicy, SenderSettings, Target};
 use lacre_server::Settings;
 use lacre_service::{OperatorWebhook, Presigner, PresignerSettings};
-use lacre_store::Location;
+use lacre_store::{Location, Outbox};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use secrecy::ExposeSecret;
 
@@ -34,6 +34,8 @@ impl Options {
         let proxy =
             self.sending.proxy_url.get()?.map(|url| url.expose_secret().parse()).transpose();
         let proxy = proxy.context("--proxy-url")?;
+        let outbox = self.outbox_url.get()?.map(|url| Outbox::new(&url, tls.clone()));
+        let outbox = outbox.transpose().context("--outbox-url")?;
         let server_tls = self
             .tls_cert
             .zip(self.tls_key)
@@ -72,6 +74,7 @@ impl Options {
             mailer,
             presigner,
             operator_webhook,
+            outbox,
             paused: self.paused,
             retention: self.retention,
             limits: self.limits.get(),

@@ -1,0 +1,140 @@
+//! Publishing what the platform has committed to its outbox table.
+
+use std::{
+    convert::Infallible,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures_util::future::join_all;
+use lacre_store::{Outbox, OutboxRow, OutboxVerdicts, StoreError};
+use parking_lot::Mutex;
+
+use crate::{Error, ErrorKind, NewBatch, Result, Service, parse_json};
+
+const IDLE_PAUSE: Duration = Duration::from_millis(50);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
+const DETOUR: Duration = Duration::from_secs(10);
+
+pub struct OutboxRelay {
+    service: Arc<Service>,
+    outbox: Outbox,
+    /// Rows that need a contract which this node lacks are not invalid, and must not block the
+    /// rest: it goes on past this id, until this time.
+    detour: Mutex<Option<(i64, Instant)>>,
+}
+
+impl OutboxRelay {
+    /// Creates the table now if it can, so that the platform may insert as soon as Lacre is up.
+    /// The outbox being down is no reason not to deliver what is in the store.
+    pub async fn start(service: Arc<Service>, outbox: Outbox) -> Self {
+        if let Err(error) = outbox.prepare().await {
+            tracing::warn!(cause = cause(&error), "starting without the outbox");
+        }
+        Self { service, outbox, detour: Mutex::default() }
+    }
+
+    /// Never ends. Dropping it at any point loses nothing and repeats nothing.
+    pub async fn run(&self) -> Infallible {
+        let mut last_failure = None;
+        loop {
+            let result = self.step().await;
+            let failure = result.as_ref().err().map(cause);
+            match &failure {
+                _ if failure == last_failure => {}
+                Some(cause) => {
+                    tracing::error!(cause, "cannot take events from the outbox; they wait")
+                }
+                None => tracing::info!("the outbox is back"),
+            }
+            last_failure = failure;
+            match result {
+                Ok(true) => {}
+                Ok(false) => tokio::time::sleep(IDLE_PAUSE).await,
+                Err(_) => {
+                    self.service.context.metrics.outbox_failures.inc();
+                    tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
+                }
+            }
+        }
+    }
+
+    /// One batch of rows. False if there were none.
+    pub async fn step(&self) -> Result<bool, StoreError> {
+        let Some(claim) = self.outbox.claim(self.resume_after(), self.largest_row()).await? else {
+            return Ok(false);
+        };
+        // Started together, the rows share a commit, and each still has its own answer.
+        let answers = join_all(claim.rows.iter().map(|row| self.publish(row))).await;
+        let (mut verdicts, mut postponed) = (OutboxVerdicts::default(), None);
+        for (row, answer) in claim.rows.iter().zip(answers) {
+            match answer {
+                Ok(()) => verdicts.accepted.push(row.id),
+                Err(error) if error.code == "contract_not_loaded" => self.pass_over(row, &error),
+                Err(error) if error.kind == ErrorKind::Unavailable => postponed = Some(error),
+                Err(error) => verdicts.invalid.push((row.id, error.message)),
+            }
+        }
+        let (first_invalid, invalid) =
+            (verdicts.invalid.first().map(|(id, _)| *id), verdicts.invalid.len());
+        claim.settle(verdicts).await?;
+        if let Some(first_id) = first_invalid {
+            // The errors themselves can quote the rows.
+            tracing::warn!(
+                rows = invalid,
+                first_id,
+                "invalid outbox rows are kept: see their `error`"
+            );
+            self.service.context.metrics.outbox_invalid_rows.inc_by(invalid as u64);
+        }
+        postponed.map_or(Ok(true), |error| {
+            Err(StoreError::Unavailable(format!("Lacre cannot accept them now ({})", error.code)))
+        })
+    }
+
+    fn resume_after(&self) -> i64 {
+        let mut detour = self.detour.lock();
+        detour.take_if(|(_, until)| *until <= Instant::now());
+        detour.map_or(i64::MIN, |(id, _)| id)
+    }
+
+    fn pass_over(&self, row: &OutboxRow, error: &Error) {
+        let mut detour = self.detour.lock();
+        let (after, _) = detour.get_or_insert_with(|| {
+            tracing::warn!(%error, first_id = row.id, "outbox rows wait for another node");
+            (row.id, Instant::now() + DETOUR)
+        });
+        *after = row.id;
+    }
+
+    fn largest_row(&self) -> usize {
+        self.service.settings.limits.batch_bytes
+    }
+
+    async fn publish(&self, row: &OutboxRow) -> Result<()> {
+        let too_large = || Error::too_large("The row", self.largest_row(), "bytes");
+        let json = row.json.as_deref().ok_or_else(too_large)?.trim_ascii_start();
+        let batch = json.starts_with('[').then(|| format!("{{\"events\":{json}}}"));
+        let mut events = match &batch {
+            Some(batch) => parse_json::<NewBatch>(batch.as_bytes())?.events,
+            None => vec![parse_json(json.as_bytes())?],
+        };
+        // The row outlives its acceptance if this node, or the outbox, fails before the deletion.
+        for (event, index) in events.iter_mut().zip(0..) {
+            event.idempotency_key.get_or_insert_with(|| format!("outbox:{}:{index}", row.token));
+        }
+        match batch {
+            Some(_) => self.service.commit_batch(None, &events).await.map(drop),
+            None => self.service.commit(None, &events).await.map(drop).map_err(|(error, _)| error),
+        }
+    }
+}
+
+/// Without the words around it that would blame Lacre's own store.
+fn cause(error: &StoreError) -> String {
+    let (StoreError::Unavailable(cause)
+    | StoreError::Contended(cause)
+    | StoreError::Corrupt(cause)
+    | StoreError::Setup(cause)) = error;
+    cause.clone()
+}
