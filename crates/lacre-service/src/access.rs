@@ -19,11 +19,15 @@ pub(crate) fn hash_key(key: &str) -> KeyHash {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Requester {
     TenantKey(i64),
+    /// Everyone who is in the portal of this account.
+    Portal(Realm),
 }
 
 /// The holder of a valid key.
 #[derive(Clone, Debug)]
 pub struct Caller {
+    /// The key itself, or the one that a login came from.
+    pub(crate) api_key: i64,
     pub(crate) grant: Grant,
     /// How the audit log names them.
     pub(crate) actor: Arc<str>,
@@ -66,7 +70,7 @@ impl Caller {
                 (format!("tenant key {}", key.id), Some(Requester::TenantKey(key.key)))
             }
         };
-        Self { grant: key.grant, actor: actor.into(), requester, revision }
+        Self { api_key: key.key, grant: key.grant, actor: actor.into(), requester, revision }
     }
 
     pub fn admin(&self) -> Result<Admin> {
@@ -183,6 +187,15 @@ impl Service {
                 ));
             }
         };
+        self.account_of(caller, tenant, environment)
+    }
+
+    pub(crate) fn account_of(
+        &self,
+        caller: Caller,
+        tenant: Tenant,
+        environment: Environment,
+    ) -> Result<Account> {
         let contract =
             self.contracts().get(&tenant.contract).ok_or_else(|| contract_missing(&tenant))?;
         Ok(Account {

@@ -7,7 +7,9 @@ use lacre_store::{AuditEntry, Tx};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{Account, Admin, Page, PageQuery, Reader, Result, Service, input::check_optional_name};
+use crate::{
+    Account, Admin, Caller, Page, PageQuery, Reader, Result, Service, input::check_optional_name,
+};
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -44,6 +46,10 @@ impl Author {
         Self { tenant: tenant.map(Into::into), ..self }
     }
 
+    pub fn within(self, environment: Environment) -> Self {
+        Self { environment: Some(environment), ..self }
+    }
+
     pub fn record(&self, tx: &mut Tx, action: &str, target: Option<&str>) -> Result<()> {
         let entry = AuditEntry {
             key: tx.next_serial()?,
@@ -60,7 +66,11 @@ impl Author {
 
 impl Service {
     pub(crate) fn by_admin(&self, admin: &Admin) -> Author {
-        Author { actor: admin.0.actor.clone(), tenant: None, environment: None, now: self.now() }
+        self.by_caller(&admin.0)
+    }
+
+    pub(crate) fn by_caller(&self, caller: &Caller) -> Author {
+        Author { actor: caller.actor.clone(), tenant: None, environment: None, now: self.now() }
     }
 
     pub(crate) fn by_account(&self, account: &Account) -> Author {

@@ -1,0 +1,125 @@
+//! What the operator watches: nodes, failing webhooks and notices that have not gone out.
+
+use lacre_core::{DisabledReason, Environment, Timestamp};
+use lacre_store::{Node, Realm, Tx};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{Page, PageQuery, Reader, Result, Service};
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Node)]
+pub struct NodeView {
+    pub name: String,
+    pub role: String,
+    pub version: String,
+    /// Requests that it had open when it last renewed its lease.
+    pub in_flight: usize,
+    pub started_at: Timestamp,
+    /// A working node renews its lease every second.
+    pub renewed_at: Timestamp,
+}
+
+/// A webhook that has failed since its last success.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FailingWebhook {
+    pub id: String,
+    /// `_operator` for the operator's own webhook.
+    pub tenant: String,
+    pub environment: Environment,
+    pub url: String,
+    pub failing_since: Option<Timestamp>,
+    /// Deliveries in a row that became dead letters.
+    pub consecutive_failures: u32,
+    pub disabled_reason: Option<DisabledReason>,
+}
+
+/// An email about a disabled webhook that has yet to be sent.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WaitingNotice {
+    pub tenant: String,
+    pub environment: Environment,
+    /// Null while the tenant has no address for notices.
+    pub address: Option<String>,
+    pub reason: DisabledReason,
+    pub tries: u32,
+    /// Why the last try failed.
+    pub error: Option<String>,
+    pub created_at: Timestamp,
+}
+
+/// The tenant's id and address for notices.
+fn owner(tx: &mut Tx, realm: Realm) -> Result<(String, Option<String>)> {
+    let tenant = tx.tenant(realm.tenant())?;
+    Ok(tenant.map(|tenant| (tenant.id, tenant.notify_email)).unwrap_or_default())
+}
+
+impl Service {
+    pub async fn nodes(&self, _: &Reader) -> Result<Page<NodeView>> {
+        let nodes = self.read(|tx| Ok(tx.nodes()?)).await?.into_iter().rev().map(|node| {
+            let Node { name, role, version, in_flight, started_at, renewed_at, .. } = node;
+            NodeView { name, role, version, in_flight, started_at, renewed_at }
+        });
+        Ok(Page { data: nodes.collect(), next_cursor: None })
+    }
+
+    pub async fn failing_webhooks(
+        &self,
+        _: &Reader,
+        page: PageQuery,
+    ) -> Result<Page<FailingWebhook>> {
+        let span = page.span()?;
+        self.read(move |tx| {
+            let webhooks = tx.failing_webhooks(span.before, span.fetch())?;
+            let mut health =
+                tx.health(&webhooks.iter().map(|webhook| webhook.key).collect::<Vec<_>>())?;
+            span.page(
+                webhooks,
+                |webhook| webhook.key.0,
+                |webhook| {
+                    let health = health.remove(&webhook.key).unwrap_or_default();
+                    Ok(FailingWebhook {
+                        id: webhook.id,
+                        tenant: owner(tx, webhook.realm)?.0,
+                        environment: webhook.realm.environment(),
+                        url: webhook.url,
+                        failing_since: health.failing_since,
+                        consecutive_failures: health.consecutive_failures,
+                        disabled_reason: webhook.disabled.map(|disabled| disabled.reason),
+                    })
+                },
+            )
+        })
+        .await
+    }
+
+    pub async fn waiting_notices(
+        &self,
+        _: &Reader,
+        page: PageQuery,
+    ) -> Result<Page<WaitingNotice>> {
+        let span = page.span()?;
+        self.read(move |tx| {
+            span.page(
+                tx.notices(span.before, span.fetch())?,
+                |notice| notice.key,
+                |notice| {
+                    let (tenant, address) = owner(tx, notice.realm)?;
+                    Ok(WaitingNotice {
+                        tenant,
+                        environment: notice.realm.environment(),
+                        address,
+                        reason: notice.reason,
+                        tries: notice.tries,
+                        error: notice.error,
+                        created_at: notice.created_at,
+                    })
+                },
+            )
+        })
+        .await
+    }
+}

@@ -1,0 +1,48 @@
+//! A delivery's request headers. They are not stored, so they are made again from the contract.
+
+use lacre_dispatch::{Endpoint, courier::Letter};
+
+use crate::{Account, Headers, MASK, Result, SentRequest, Service, deliveries::find_delivery};
+
+impl Service {
+    /// Those of the last attempt, with the signature and custom values masked. None without an
+    /// attempt, and once the event is erased or the webhook deleted.
+    pub async fn last_request_headers(
+        &self,
+        account: &Account,
+        id: String,
+    ) -> Result<Option<Headers>> {
+        let (context, account) = (self.context.clone(), account.clone());
+        self.read(move |tx| {
+            let delivery = find_delivery(tx, account.realm, &id)?;
+            let (Some(attempt), Some(webhook), Some(event)) = (
+                tx.attempts(delivery.key)?.pop(),
+                tx.webhook(delivery.webhook)?,
+                tx.events_by_key([delivery.event.key])?.pop(),
+            ) else {
+                return Ok(None);
+            };
+            let format = context.directory.body_format(tx, event.body_format)?;
+            let letter = Letter {
+                event: &event,
+                delivery: delivery.key,
+                format: &format,
+                tenant_id: &account.tenant.id,
+            };
+            let secret = webhook.credentials.keyring.current().generation;
+            let (contract, endpoint) = (&account.contract, Endpoint::new(webhook));
+            let signed =
+                letter.sign(contract, &endpoint, (attempt.number, secret), attempt.started_at);
+            Ok(signed.ok().map(|signed| {
+                let mut headers = SentRequest::masked(&endpoint.webhook, &signed).headers;
+                for (name, value) in &mut headers.0 {
+                    if contract.scheme.signature_header().is_named(name) {
+                        *value = MASK.into();
+                    }
+                }
+                headers
+            }))
+        })
+        .await
+    }
+}
