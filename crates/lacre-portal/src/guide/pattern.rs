@@ -5,15 +5,22 @@ use lacre_core::contract::signature::{Encoding, Field, Piece, SchemeParts, Templ
 
 /// Matches the filled-in template, with the value of `wanted` as its first group. No anchors.
 pub fn capturing(wanted: Field, template: &Template, parts: &SchemeParts) -> String {
-    let piece = |piece: &Piece| match piece {
+    let pieces = template.pieces();
+    let piece = |(index, piece): (usize, &Piece)| match piece {
         Piece::Text(text) => text.chars().map(escape).collect(),
-        Piece::Field(field) if *field == wanted => format!("({})", value(*field, parts)),
         Piece::Field(Field::Signatures) if wanted == Field::Signature => {
             capturing(wanted, &parts.entry, parts)
         }
-        Piece::Field(field) => value(*field, parts),
+        Piece::Field(field) => {
+            let mut value = value(*field, parts);
+            // As in `Template::capture`, a value ends where the text after it first occurs.
+            if value.ends_with('+') && index + 1 < pieces.len() {
+                value.push('?');
+            }
+            if *field == wanted { format!("({value})") } else { value }
+        }
     };
-    template.pieces().iter().map(piece).collect()
+    pieces.iter().enumerate().map(piece).collect()
 }
 
 fn escape(c: char) -> String {
@@ -38,7 +45,7 @@ fn value(field: Field, parts: &SchemeParts) -> String {
         Environment | IsLive | IsTest => "[a-z]{4,5}",
         EventId | DeliveryId => "[A-Za-z0-9_-]+",
         EventType => "[A-Za-z0-9_.:/-]+",
-        Tenant | Url | Data | Body => "[!-~]+?",
+        Tenant | Url | Data | Body => "[!-~]+",
     };
     pattern.into()
 }
