@@ -57,6 +57,7 @@ impl Alert {
             occurred_at: None,
             subject: None,
             idempotency: None,
+            only_for: None,
         })
     }
 }

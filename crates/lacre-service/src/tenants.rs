@@ -69,7 +69,7 @@ pub struct AccountChange {
 }
 
 /// An id goes in URL paths and headers as it is.
-fn check_id(id: &str) -> Result<()> {
+pub(crate) fn check_id(id: &str) -> Result<()> {
     check_text("id", id, 128)?;
     let allowed = |c: char| c.is_ascii_alphanumeric() || "_.:@|+=~-".contains(c);
     if id.starts_with(|c: char| c.is_ascii_alphanumeric()) && id.chars().all(allowed) {
@@ -81,8 +81,13 @@ fn check_id(id: &str) -> Result<()> {
     ))
 }
 
+pub(crate) fn blank_tenant(key: TenantKey, id: String, contract: String, now: Timestamp) -> Tenant {
+    let (name, locale) = (id.clone(), Locale::En);
+    Tenant { key, id, name, contract, notify_email: None, locale, paused: false, created_at: now }
+}
+
 impl TenantChange {
-    fn apply(
+    pub(crate) fn apply(
         self,
         tx: &mut Tx,
         mut tenant: Tenant,
@@ -110,7 +115,7 @@ impl TenantChange {
 }
 
 impl Service {
-    fn check_tenant(&self, change: &TenantChange) -> Result<()> {
+    pub(crate) fn check_tenant(&self, change: &TenantChange) -> Result<()> {
         change.name.iter().try_for_each(|name| check_name("name", name))?;
         if let Some(Some(address)) = &change.notify_email {
             check_name("notifyEmail", address)?;
@@ -141,16 +146,7 @@ impl Service {
                     format!("The tenant id `{id}` is taken"),
                 ));
             }
-            let tenant = Tenant {
-                key: TenantKey(tx.next_serial()?),
-                name: id.clone(),
-                id,
-                contract,
-                notify_email: None,
-                locale: Locale::En,
-                paused: false,
-                created_at: author.now,
-            };
+            let tenant = blank_tenant(TenantKey(tx.next_serial()?), id, contract, author.now);
             change.apply(tx, tenant, "tenant.create", author)
         })
         .await

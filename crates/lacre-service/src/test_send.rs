@@ -117,6 +117,18 @@ impl Service {
         id: String,
         test: TestSend,
     ) -> Result<TestResult> {
+        let event_type = test.event_type.as_deref().unwrap_or(TEST_EVENT_TYPE);
+        self.send_once(editor, id, event_type, data_for(editor, event_type)).await
+    }
+
+    /// A missing webhook is reported before an error in `data`.
+    pub(crate) async fn send_once(
+        &self,
+        editor: &Editor,
+        id: String,
+        event_type: &str,
+        data: Result<String>,
+    ) -> Result<TestResult> {
         let (realm, dispatcher) = (editor.realm, self.dispatcher.clone());
         let found = self.read(move |tx| {
             Ok((
@@ -124,16 +136,14 @@ impl Service {
                 dispatcher.is_paused(&tx.platform_state(NodeKey::NOBODY)?),
             ))
         });
-        let (webhook, paused) = found.await?;
-        let event_type = test.event_type.as_deref().unwrap_or(TEST_EVENT_TYPE);
-        let data = data_for(editor, event_type)?;
+        let ((webhook, paused), data) = (found.await?, data?);
         if paused || editor.tenant.paused {
             return Err(Error::conflict("paused", "The operator has paused sending"));
         }
         if webhook.expires_at.is_some() {
             return Err(Error::conflict(
                 "listener",
-                "A listener fetches its deliveries: publish an event to try it",
+                "A listener fetches its deliveries: try it with `lacre trigger --webhook`",
             ));
         }
         editor

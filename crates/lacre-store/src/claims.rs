@@ -70,6 +70,12 @@ impl Tx<'_> {
         self.query_each(&sql, [Kind::Int; 3], sets, Ticket::read)
     }
 
+    /// When the webhook's earliest waiting delivery is due. Takes no lock.
+    pub fn earliest_waiting(&mut self, webhook: WebhookKey) -> Result<Option<Timestamp>> {
+        let sql = "SELECT due FROM queue WHERE node = 0 AND webhook = $1 ORDER BY due LIMIT 1";
+        Ok(self.column(sql, &params![webhook])?.pop())
+    }
+
     /// Claims deliveries that `due_deliveries` gave in this transaction.
     pub fn claim(&mut self, node: NodeKey, keys: impl IntoIterator<Item = Key>) -> Result<()> {
         let keys = numbers(keys);
@@ -157,8 +163,12 @@ impl Tx<'_> {
 
     /// When the longest-waiting due delivery became due, judging by the 1,000 oldest lanes.
     pub fn oldest_due(&mut self, now: Timestamp) -> Result<Option<Timestamp>> {
-        let sql =
-            format!("SELECT {EARLIEST_WAITING} FROM lanes WHERE due <= $1 ORDER BY due LIMIT 1000");
+        // What waits for an absent listener is no sign of trouble in Lacre.
+        let sql = format!(
+            "SELECT {EARLIEST_WAITING} FROM lanes WHERE due <= $1
+             AND (SELECT expires_at FROM webhooks WHERE key = lanes.webhook) IS NULL
+             ORDER BY due LIMIT 1000"
+        );
         let earliest: Vec<Option<Timestamp>> = self.column(&sql, &params![now])?;
         Ok(earliest.into_iter().flatten().min().filter(|due| *due <= now))
     }

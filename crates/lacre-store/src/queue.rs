@@ -128,15 +128,17 @@ impl Tx<'_> {
         node: NodeKey,
         keys: impl IntoIterator<Item = Key>,
     ) -> Result<Vec<(Key, bool)>> {
-        let taken = self.query(
+        self.query(
             "DELETE FROM queue WHERE key = ANY($1) AND node + 0 = $2 RETURNING key, replay",
             &params![numbers(keys), node],
             |row| Ok((row.take()?, row.take()?)),
-        )?;
-        if node == NodeKey::NOBODY {
-            self.bookkeeping.waiting -= taken.len() as i64;
-        }
-        Ok(taken)
+        )
+    }
+
+    /// Removes a delivery that a listener fetched, unless that attempt has been settled already.
+    pub fn take_fetched(&mut self, ticket: &Ticket) -> Result<bool> {
+        let params = params![ticket.key, ticket.attempts];
+        Ok(!self.take_where("key = $1 AND attempts = $2", &params)?.is_empty())
     }
 
     /// Removes the deliveries, whoever holds them.

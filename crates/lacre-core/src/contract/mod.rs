@@ -4,6 +4,7 @@ mod body;
 mod build;
 mod catalogue;
 mod data;
+mod examples;
 mod file;
 mod library;
 mod location;

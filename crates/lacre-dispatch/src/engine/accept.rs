@@ -19,6 +19,8 @@ pub struct Publication {
     pub occurred_at: Option<Timestamp>,
     pub subject: Option<String>,
     pub idempotency: Option<Idempotency>,
+    /// The one webhook that gets it, in place of those that subscribe to its type.
+    pub only_for: Option<lacre_store::WebhookKey>,
 }
 
 pub struct Idempotency {
@@ -136,7 +138,10 @@ impl Turn<'_, '_> {
         let endpoints = profile.endpoints.iter().filter(|endpoint| {
             let webhook = &endpoint.webhook;
             webhook.realm == realm
-                && rules::subscribes(&webhook.events, event_type)
+                && match publication.only_for {
+                    Some(key) => key == webhook.key,
+                    None => rules::subscribes(&webhook.events, event_type),
+                }
                 && rules::collects_events(webhook.disabled.map(|disabled| disabled.at), now)
         });
         let endpoints: Vec<_> = endpoints.collect();

@@ -82,22 +82,18 @@ impl Turn<'_, '_> {
     /// Takes the reported deliveries off the queue. A report is dropped if its claim has gone: the
     /// delivery was erased, or taken over by another node whose result is the newer one.
     fn decide<'r>(&mut self, reports: &'r [Report]) -> Result<Vec<Settling<'r>>> {
-        let mut held: HashMap<(NodeKey, Key), bool> = HashMap::default();
-        for node in [self.node, NodeKey::NOBODY] {
-            let keys =
-                reports.iter().filter(|report| report.node == node).map(|report| report.ticket.key);
-            if keys.clone().next().is_some() {
-                held.extend(
-                    self.tx
-                        .take_held(node, keys)?
-                        .into_iter()
-                        .map(|(key, replay)| ((node, key), replay)),
-                );
-            }
-        }
+        let own = reports.iter().filter(|report| report.node == self.node);
+        let own: Vec<_> = own.map(|report| report.ticket.key).collect();
+        let held = if own.is_empty() { Vec::new() } else { self.tx.take_held(self.node, own)? };
+        let mut held: HashMap<Key, bool> = held.into_iter().collect();
         let mut settling = Vec::with_capacity(reports.len());
         for report in reports {
-            let Some(replay_requested) = held.remove(&(report.node, report.ticket.key)) else {
+            let claim = match report.node {
+                NodeKey::NOBODY => self.tx.take_fetched(&report.ticket)?.then_some(false),
+                node if node == self.node => held.remove(&report.ticket.key),
+                _ => None,
+            };
+            let Some(replay_requested) = claim else {
                 continue;
             };
             let (mut ticket, profile) =

@@ -5,6 +5,7 @@ mod deliveries;
 mod document;
 mod events;
 mod extract;
+mod listeners;
 mod operations;
 mod reply;
 mod tenants;
@@ -29,6 +30,7 @@ fn routes() -> Routes {
         .merge(events::routes())
         .merge(webhooks::routes())
         .merge(deliveries::routes())
+        .merge(listeners::routes())
 }
 
 pub fn openapi() -> serde_json::Value {

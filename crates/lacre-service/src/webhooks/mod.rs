@@ -10,6 +10,7 @@ use lacre_store::{Credentials, KeyRange, Realm, Tx, Webhook, WebhookKey};
 pub use self::types::*;
 use crate::{
     Account, Editor, Error, Page, PageQuery, Result, Service,
+    audit::Author,
     input::{check_name, random_token},
     replay::start_replay,
 };
@@ -62,13 +63,38 @@ pub(crate) fn confirm_tenant(tx: &mut Tx, account: &Account) -> Result<()> {
     }
 }
 
+pub(crate) fn too_many_webhooks(most: u32) -> Error {
+    let message = format!("The tenant is at its limit of {most} webhook(s) in this environment");
+    Error::conflict("too_many_webhooks", message)
+}
+
+/// A new webhook that has passed every check that needs no transaction.
+pub(crate) struct CheckedWebhook {
+    secret: String,
+    change: change::CheckedChange,
+}
+
+impl CheckedWebhook {
+    pub fn insert(self, tx: &mut Tx, realm: Realm, author: &Author) -> Result<Webhook> {
+        let credentials = Credentials { keyring: Keyring::new(self.secret), headers: [].into() };
+        let mut webhook = blank_webhook(tx, realm, credentials, author.now)?;
+        self.change.apply(tx, &mut webhook, author.now)?;
+        author.record(tx, "webhook.create", Some(&webhook.id))?;
+        Ok(webhook)
+    }
+}
+
 impl Service {
-    pub async fn create_webhook(
+    pub(crate) fn most_webhooks(&self, contract: &Contract) -> u32 {
+        contract.webhooks.max.unwrap_or(u32::MAX).min(self.settings.limits.webhooks)
+    }
+
+    pub(crate) async fn check_webhook(
         &self,
-        editor: &Editor,
+        account: &Account,
         new: NewWebhook,
-    ) -> Result<WebhookWithSecret> {
-        let secret = self.choose_secret(editor, new.secret)?;
+    ) -> Result<CheckedWebhook> {
+        let secret = self.choose_secret(account, new.secret)?;
         let change = WebhookChange {
             url: Some(new.url),
             events: new.events,
@@ -78,22 +104,23 @@ impl Service {
             rate_limit: Some(new.rate_limit),
             is_active: new.is_active,
         };
-        let change = self.check_change(editor, change).await?;
+        Ok(CheckedWebhook { secret, change: self.check_change(account, change).await? })
+    }
+
+    pub async fn create_webhook(
+        &self,
+        editor: &Editor,
+        new: NewWebhook,
+    ) -> Result<WebhookWithSecret> {
+        let new = self.check_webhook(editor, new).await?;
         let (account, author) = (Account::clone(editor), self.by_account(editor));
-        let most =
-            account.contract.webhooks.max.unwrap_or(u32::MAX).min(self.settings.limits.webhooks);
+        let (secret, most) = (new.secret.clone(), self.most_webhooks(&account.contract));
         self.write(move |tx| {
             confirm_tenant(tx, &account)?;
             if tx.count_webhooks(account.realm, false)? >= most {
-                let message =
-                    format!("The tenant is at its limit of {most} webhook(s) in this environment");
-                return Err(Error::conflict("too_many_webhooks", message));
+                return Err(too_many_webhooks(most));
             }
-            let credentials =
-                Credentials { keyring: Keyring::new(secret.clone()), headers: [].into() };
-            let mut webhook = blank_webhook(tx, account.realm, credentials, author.now)?;
-            change.apply(tx, &mut webhook, author.now)?;
-            author.record(tx, "webhook.create", Some(&webhook.id))?;
+            let webhook = new.insert(tx, account.realm, &author)?;
             Ok(WebhookWithSecret { webhook: view_webhook(tx, webhook, &account.contract)?, secret })
         })
         .await
@@ -130,10 +157,13 @@ impl Service {
         &self,
         editor: &Editor,
         id: String,
-        change: WebhookChange,
+        mut change: WebhookChange,
     ) -> Result<WebhookView> {
         // A missing webhook is reported before anything is resolved for it.
-        self.webhook(editor, id.clone()).await?;
+        let current = self.webhook(editor, id.clone()).await?;
+        if current.expires_at.is_some() && change.url.take().is_some_and(|url| url != current.url) {
+            return Err(Error::conflict("listener", "A listener's URL cannot change"));
+        }
         let change = self.check_change(editor, change).await?;
         self.edit_webhook(editor, id, "webhook.update", |tx, webhook, now| {
             change.apply(tx, webhook, now)

@@ -1,0 +1,87 @@
+//! Listeners: temporary test webhooks whose deliveries are fetched, not sent. Lacre never calls a
+//! listener's URL, and nothing turns a listener into an ordinary webhook.
+
+mod relay;
+mod types;
+
+use std::time::Duration;
+
+use lacre_core::{Environment, rules::Keyring};
+use lacre_dispatch::lifecycle;
+use lacre_store::{Credentials, Realm, Tx, Webhook};
+
+pub use self::types::*;
+use crate::{
+    Editor, Error, Result, Service, WebhookWithSecret,
+    webhooks::{blank_webhook, change::check_events, confirm_tenant, find_webhook, view_webhook},
+};
+
+const MOST_LISTENERS: u32 = 5;
+/// Since the last fetch. It outlasts a weekend.
+const LIFETIME: Duration = Duration::from_hours(72);
+
+fn as_listener(webhook: &Webhook) -> Result<()> {
+    webhook.expires_at.map(drop).ok_or_else(|| Error::not_found("listener"))
+}
+
+fn find_listener(tx: &mut Tx, realm: Realm, id: &str) -> Result<Webhook> {
+    let webhook = find_webhook(tx, realm, id)?;
+    as_listener(&webhook).map(|()| webhook)
+}
+
+impl Service {
+    pub async fn create_listener(
+        &self,
+        editor: &Editor,
+        new: NewListener,
+    ) -> Result<WebhookWithSecret> {
+        if editor.environment() == Environment::Live {
+            return Err(Error::forbidden(
+                "A listener gets test events only: use an `sk_test_` key",
+            ));
+        }
+        let (target, events) = (self.parse_url(&new.url)?, new.events.unwrap_or_default());
+        check_events(&editor.contract, &events)?;
+        let secret = self.choose_secret(editor, None)?;
+        let (account, author) = (crate::Account::clone(editor), self.by_account(editor));
+        self.write(move |tx| {
+            confirm_tenant(tx, &account)?;
+            if tx.count_webhooks(account.realm, true)? >= MOST_LISTENERS {
+                let message = format!(
+                    "The tenant is at its limit of {MOST_LISTENERS} listeners: resume or delete one \
+                     of those listed with its webhooks"
+                );
+                return Err(Error::conflict("too_many_listeners", message));
+            }
+            let credentials =
+                Credentials { keyring: Keyring::new(secret.clone()), headers: [].into() };
+            let listener = Webhook {
+                url: target.as_str().into(),
+                events,
+                description: "lacre listen".into(),
+                expires_at: Some(author.now + LIFETIME),
+                ..blank_webhook(tx, account.realm, credentials, author.now)?
+            };
+            tx.save_webhook(&listener)?;
+            author.record(tx, "listener.create", Some(&listener.id))?;
+            let webhook = view_webhook(tx, listener, &account.contract)?;
+            Ok(WebhookWithSecret { webhook, secret })
+        })
+        .await
+    }
+
+    /// Unlike deleting it as a webhook, this never cancels a delivery.
+    pub async fn close_listener(&self, editor: &Editor, id: String) -> Result<()> {
+        let closed = self.edit_webhook(editor, id, "listener.close", |tx, listener, now| {
+            as_listener(listener)?;
+            if tx.earliest_waiting(listener.key)?.is_some() {
+                return Err(Error::conflict(
+                    "listener_busy",
+                    "The listener has pending deliveries",
+                ));
+            }
+            Ok(lifecycle::delete(tx, listener, now)?)
+        });
+        closed.await.map(drop)
+    }
+}
