@@ -1,4 +1,4 @@
-//! Tools for the people who receive webhooks and write contracts. None needs a Lacre server.
+//! Tools for the people who receive webhooks and write contracts.
 
 mod commands;
 mod contract;
@@ -19,16 +19,16 @@ pub use inspect::{Arrival, Inspector, Refusal};
 use lacre_core::Timestamp;
 pub use local::{Arrivals, LocalReceiver};
 pub use options::{ContractOptions, SecretOptions, SenderOptions, choose_contract};
+pub(crate) use options::{parse_time, read_text};
 pub use request::SavedRequest;
 
-/// The exit code of a command that could not do its job. clap uses it for bad usage too.
-const TROUBLE: u8 = 2;
+pub use crate::output::printable;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum ReceiverCommand {
-    /// Run a local receiver that verifies and prints each request
+    /// Verify and print requests here, or forward a server's test events to your receiver
     Listen(commands::Listen),
-    /// Send an example event, or a whole scenario, to your receiver
+    /// Send an example event, or a whole scenario, to your receiver or a test webhook
     Trigger(commands::Trigger),
     /// Check a saved request's signature, and find out why it fails
     Verify(commands::Verify),
@@ -52,7 +52,7 @@ impl ReceiverCommand {
                 if kind != Some(io::ErrorKind::BrokenPipe) {
                     writeln!(io::stderr(), "error: {error:#}")?;
                 }
-                Ok(ExitCode::from(TROUBLE))
+                Ok(ExitCode::from(crate::TROUBLE))
             }
         }
     }
@@ -72,10 +72,4 @@ impl ReceiverCommand {
 
 fn now() -> Timestamp {
     std::time::SystemTime::now().into()
-}
-
-/// Other people's text, unable to move the cursor or change the terminal's state.
-fn printable(text: &str) -> String {
-    let harmless = |c: char| !c.is_control() || c == '\n' || c == '\t';
-    text.chars().map(|c| if harmless(c) { c } else { char::REPLACEMENT_CHARACTER }).collect()
 }

@@ -119,18 +119,21 @@ impl SecretOptions {
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct SenderOptions {
-    /// PEM roots to trust beside the system's, for a receiver with a private certificate
-    #[arg(long, value_name = "FILE", env = "LACRE_CA_FILE")]
+    /// PEM roots to trust beside the system's, for a private certificate
+    #[arg(long, global = true, value_name = "FILE", env = "LACRE_CA_FILE")]
     ca_file: Option<PathBuf>,
 }
 
 impl SenderOptions {
+    pub fn extra_roots(&self) -> anyhow::Result<Option<Vec<u8>>> {
+        self.ca_file.as_deref().map(|path| Ok(read_text(path)?.into_bytes())).transpose()
+    }
+
     /// A sender for requests with [`Trust::Operator`](lacre_sender::Trust::Operator).
     pub fn sender(&self) -> anyhow::Result<Sender> {
-        let roots = self.ca_file.as_deref().map(read).transpose()?;
         Ok(Sender::new(SenderSettings {
             policy: AddressPolicy::default(),
-            tls: tls_config(roots.as_deref())?,
+            tls: tls_config(self.extra_roots()?.as_deref())?,
             dns_servers: Vec::new(),
             proxy: None,
             max_idle_connections: 1,

@@ -11,6 +11,7 @@ use lacre_core::{
     contract::{Attempt, Contract, Message},
 };
 use lacre_sender::{Request, Response, SendError, Sender, Target, Trust};
+use serde_json::{Value, json};
 
 use super::{SavedRequest, now};
 
@@ -21,9 +22,9 @@ pub struct OriginOptions {
     /// The environment that the event comes from
     #[arg(long, value_name = "live|test", default_value = "test")]
     pub environment: Environment,
-    /// The tenant's id, for a contract that sends it
-    #[arg(long, value_name = "ID", default_value = "example")]
-    pub tenant: String,
+    /// The tenant's id, for a contract that sends it or a platform key
+    #[arg(long, value_name = "ID")]
+    pub tenant: Option<String>,
 }
 
 /// One attempt of a made-up delivery.
@@ -77,7 +78,7 @@ impl Draft {
             event_type: &self.event_type,
             data: &self.data,
             occurred_at: self.time,
-            tenant: &self.origin.tenant,
+            tenant: self.origin.tenant.as_deref().unwrap_or("example"),
             environment: self.origin.environment,
         }
     }
@@ -120,4 +121,24 @@ pub async fn post(
     };
     let start = Instant::now();
     (sender.send(request).await, start.elapsed())
+}
+
+/// A request and its answer, as `--json` prints them.
+pub fn report(
+    event_type: &str,
+    accepted: bool,
+    request: &SavedRequest,
+    answer: &Result<Response, SendError>,
+    took: Duration,
+) -> Value {
+    let response =
+        |it: &Response| json!({ "status": it.status, "body": String::from_utf8_lossy(&it.body) });
+    json!({
+        "type": event_type,
+        "accepted": accepted,
+        "request": request,
+        "response": answer.as_ref().ok().map(response),
+        "error": answer.as_ref().err().map(ToString::to_string),
+        "durationMs": took.as_millis(),
+    })
 }

@@ -4,19 +4,27 @@ use std::{
 };
 
 use anyhow::Context;
+use lacre_core::Environment;
 use lacre_signature::Verifier;
 
-use super::KnownOptions;
-use crate::receiver::{ContractOptions, Inspector, LocalReceiver, SecretOptions};
+use super::{KnownOptions, forward::Forwarder};
+use crate::{
+    client::ServerOptions,
+    receiver::{
+        ContractOptions, Inspector, LocalReceiver, SecretOptions, SenderOptions,
+        options::parse_target,
+    },
+};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Without a secret, it makes one and prints it.
 
-Example:
+Examples:
   lacre listen --contract firmalo --secret whsec_example --port 8421
+  lacre listen --forward-to http://localhost:3000/hook --server https://lacre.example --key sk_test_…
 
-Exit code, with --count: 0 if every request verified, 1 if one did not. 2 on any other error.")]
+Exit code, with --count: 0 if every request was accepted, 1 if one was not. 2 on any other error.")]
 pub struct Listen {
     #[command(flatten)]
     contract: ContractOptions,
@@ -36,10 +44,38 @@ pub struct Listen {
     /// Print each request as one line of JSON, which `lacre verify` can read
     #[arg(long)]
     json: bool,
+    /// Fetch a server's test events and post them to this URL, with no tunnel
+    #[arg(long, value_name = "URL", help_heading = "Forwarding")]
+    #[arg(conflicts_with_all = ["contract", "host", "port", "url"])]
+    forward_to: Option<String>,
+    /// Only these types or families, with commas between
+    #[arg(long, value_name = "TYPES", value_delimiter = ',', help_heading = "Forwarding")]
+    #[arg(requires = "forward_to", conflicts_with = "resume")]
+    events: Option<Vec<String>>,
+    /// Go on with an earlier listener, and get what has waited for it
+    #[arg(long, value_name = "ID", requires = "forward_to", help_heading = "Forwarding")]
+    resume: Option<String>,
+    #[command(flatten)]
+    server: ServerOptions,
+    #[command(flatten)]
+    sender: SenderOptions,
 }
 
 impl Listen {
     pub async fn run(self, out: &mut impl Write) -> anyhow::Result<bool> {
+        let Some(url) = &self.forward_to else { return self.receive(out).await };
+        let tenant = self.known.tenant.as_deref();
+        let environment = self.known.environment.or(tenant.map(|_| Environment::Test));
+        let forwarder = Forwarder {
+            api: self.server.api(&self.sender)?.on(tenant, environment)?,
+            sender: self.sender.sender()?,
+            target: parse_target(url)?,
+            json: self.json,
+        };
+        forwarder.run(self.resume, self.events, self.count, out).await
+    }
+
+    async fn receive(self, out: &mut impl Write) -> anyhow::Result<bool> {
         let (contract, all) = self.contract.load()?;
         let mut secrets = self.secrets.optional()?;
         let made_up = secrets.is_empty().then(|| contract.new_secret(rand::random()));

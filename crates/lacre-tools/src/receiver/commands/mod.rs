@@ -1,4 +1,5 @@
 mod check;
+mod forward;
 mod listen;
 mod probes;
 mod sign;
@@ -19,7 +20,7 @@ struct KnownOptions {
     /// The webhook's URL as the sender knows it, for a contract that signs it
     #[arg(long)]
     url: Option<String>,
-    /// The tenant's id, for a contract that signs it
+    /// The tenant's id, for a contract that signs it or a platform key
     #[arg(long, value_name = "ID")]
     tenant: Option<String>,
     /// The environment, for a contract that signs it

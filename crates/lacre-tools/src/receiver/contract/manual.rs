@@ -26,7 +26,7 @@ pub fn write(contract: &Arc<Contract>, out: &mut impl Write) -> Result<()> {
 
 /// The same on every run, so that a manual kept in version control changes only with its contract.
 fn example(contract: &Arc<Contract>) -> Draft {
-    let origin = OriginOptions { environment: Environment::Live, tenant: "example".into() };
+    let origin = OriginOptions { environment: Environment::Live, tenant: None };
     let secret = contract.new_secret(*b"an example, and nobody's secret.");
     let mut draft = Draft::new(contract.clone(), vec![secret], origin);
     draft.time = Timestamp::from_millis(EXAMPLE_TIME);

@@ -5,7 +5,7 @@ mod verify;
 
 use std::{cell::RefCell, io::Write, net::Ipv4Addr};
 
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 use lacre_tools::{
     ReceiverCommand,
     receiver::{Arrivals, Inspector, LocalReceiver, choose_contract},
@@ -73,15 +73,4 @@ fn load(choice: &str) -> std::sync::Arc<lacre_core::contract::Contract> {
 async fn start_receiver(contract: &str, secret: &str) -> (String, Arrivals) {
     let receiver = LocalReceiver::bind((Ipv4Addr::LOCALHOST, 0).into()).await.unwrap();
     (receiver.url(), receiver.start(Inspector::new(load(contract), vec![secret.into()])))
-}
-
-#[test]
-fn every_command_has_an_example_in_its_help() {
-    let cli = Cli::command();
-    let nested = cli.get_subcommands().flat_map(clap::Command::get_subcommands);
-    for command in cli.get_subcommands().chain(nested) {
-        let help = command.get_after_help().unwrap().to_string();
-        assert!(help.contains("Example") && help.contains(command.get_name()), "{help}");
-    }
-    cli.debug_assert();
 }

@@ -1,0 +1,74 @@
+//! The commands that list and change things, and how they print them.
+
+mod dead_letters;
+mod keys;
+mod tenants;
+mod webhooks;
+
+use std::num::NonZeroUsize;
+
+pub use dead_letters::DeadLetters;
+pub use keys::Keys;
+use serde_json::Value;
+pub use tenants::Tenants;
+pub use webhooks::Webhooks;
+
+use super::{Api, options::ClientOptions};
+use crate::output::{note, plain, say, table};
+
+#[derive(clap::Args)]
+struct Paging {
+    /// The most to list, newest first
+    #[arg(long, value_name = "N", default_value = "50")]
+    limit: NonZeroUsize,
+    /// List them all
+    #[arg(long, conflicts_with = "limit")]
+    all: bool,
+}
+
+/// The members of each item, under their names.
+fn columns(names: &[&str], items: &[Value]) -> String {
+    let heading = names.iter().map(|name| name.to_string()).collect();
+    let rows = items.iter().map(|item| names.iter().map(|name| plain(&item[name])).collect());
+    table(&[heading].into_iter().chain(rows).collect::<Vec<_>>())
+}
+
+impl ClientOptions {
+    async fn list(
+        &self,
+        (api, path): (&Api, &[&str]),
+        filters: &[(&str, Option<String>)],
+        paging: Paging,
+        names: &[&str],
+    ) -> anyhow::Result<()> {
+        let most = if paging.all { usize::MAX } else { paging.limit.get() };
+        let (items, has_more) = api.list(path, filters, most).await?;
+        match (self.json, items.is_empty()) {
+            (true, _) => items.iter().try_for_each(say)?,
+            (false, true) => note("There are none."),
+            (false, false) => say(columns(names, &items))?,
+        }
+        if has_more {
+            note("There are more: add --all.");
+        }
+        Ok(())
+    }
+
+    /// One member a line, apart from those that are empty.
+    fn show(&self, item: &Value) -> anyhow::Result<()> {
+        let members = item.as_object().into_iter().flatten();
+        let rows = members.map(|(name, value)| vec![name.clone(), plain(value)]);
+        self.tell(item, table(&rows.filter(|row| row[1] != "-").collect::<Vec<_>>()))
+    }
+
+    /// For an answer with a member that the server never shows again.
+    fn show_once(&self, item: &Value, member: &str) -> anyhow::Result<()> {
+        self.show(item)?;
+        note(format_args!("Keep the {member}: it is shown only this once."));
+        Ok(())
+    }
+
+    fn tell(&self, answer: &Value, in_words: impl AsRef<str>) -> anyhow::Result<()> {
+        Ok(if self.json { say(answer) } else { say(in_words.as_ref()) }?)
+    }
+}

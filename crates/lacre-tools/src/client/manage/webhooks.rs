@@ -1,0 +1,148 @@
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{ClientOptions, Paging};
+use crate::{client::options::AccountOptions, output::verdict};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lacre webhooks list --tenant acme --environment live")]
+pub struct Webhooks {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    account: AccountOptions,
+    #[command(flatten)]
+    client: ClientOptions,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the webhooks
+    #[command(after_help = "Example:\n  lacre webhooks list -t acme -e live")]
+    List(Paging),
+    /// Show a webhook
+    #[command(after_help = "Example:\n  lacre webhooks show wh_7Hq2")]
+    Show { id: String },
+    /// Create a webhook, and print its secret once
+    #[command(
+        after_help = "Example:\n  lacre webhooks create https://acme.example/hook --events 'envelope.*'"
+    )]
+    Create {
+        url: String,
+        #[command(flatten)]
+        details: Details,
+    },
+    /// Change a webhook
+    #[command(after_help = "Example:\n  lacre webhooks update wh_7Hq2 --rate-limit 20")]
+    Update {
+        id: String,
+        /// A new host clears the custom headers
+        #[arg(long)]
+        url: Option<String>,
+        #[command(flatten)]
+        details: Details,
+    },
+    /// Send one test request, and print the answer
+    #[command(after_help = "Example:\n  lacre webhooks test wh_7Hq2")]
+    Test { id: String },
+    /// Replace the secret, and print the new one once
+    #[command(after_help = "Example:\n  lacre webhooks rotate-secret wh_7Hq2")]
+    RotateSecret {
+        id: String,
+        /// After a leak: earlier secrets stop signing at once
+        #[arg(long)]
+        revoke_previous: bool,
+    },
+    /// Disable a webhook. Its events become dead letters meanwhile
+    #[command(after_help = "Example:\n  lacre webhooks disable wh_7Hq2")]
+    Disable { id: String },
+    /// Enable a webhook
+    #[command(after_help = "Example:\n  lacre webhooks enable wh_7Hq2 --replay")]
+    Enable {
+        id: String,
+        /// Also replay its dead letters
+        #[arg(long)]
+        replay: bool,
+    },
+    /// Delete a webhook, and cancel its pending deliveries
+    #[command(after_help = "Example:\n  lacre webhooks delete wh_7Hq2")]
+    Delete { id: String },
+}
+
+#[derive(clap::Args)]
+struct Details {
+    /// Types, or families such as `envelope.*`, with commas between. `*` is all
+    #[arg(long, value_name = "TYPES", value_delimiter = ',')]
+    events: Option<Vec<String>>,
+    /// What the webhook is for
+    #[arg(long)]
+    description: Option<String>,
+    /// Sent with every request; repeatable. In a change, these replace all the others
+    #[arg(long, short = 'H', value_name = "NAME: VALUE", value_parser = header)]
+    header: Option<Vec<(String, String)>>,
+    /// The most requests open at once
+    #[arg(long, value_name = "N")]
+    max_concurrency: Option<u32>,
+    /// The most requests a second
+    #[arg(long, value_name = "N")]
+    rate_limit: Option<u32>,
+}
+
+fn header(line: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = line.split_once(':').ok_or("expected `Name: value`")?;
+    Ok((name.trim().into(), value.trim().into()))
+}
+
+impl Details {
+    fn body(self, url: Option<String>) -> Value {
+        json!({
+            "url": url,
+            "events": self.events,
+            "description": self.description,
+            "headers": self.header.map(BTreeMap::from_iter),
+            "maxConcurrency": self.max_concurrency,
+            "rateLimit": self.rate_limit,
+        })
+    }
+}
+
+impl Webhooks {
+    /// False when a test send failed.
+    pub async fn run(self) -> anyhow::Result<bool> {
+        let (api, client) = (self.account.api(&self.client)?, self.client);
+        let act = async |id: &str, action, body| api.post(&["webhooks", id, action], body).await;
+        match self.action {
+            Action::List(paging) => {
+                let names = ["id", "url", "events", "isActive", "disabledReason", "description"];
+                client.list((&api, &["webhooks"]), &[], paging, &names).await?;
+            }
+            Action::Show { id } => client.show(&api.get(&["webhooks", &id]).await?)?,
+            Action::Create { url, details } => {
+                let created = api.post(&["webhooks"], details.body(Some(url))).await?;
+                client.show_once(&created, "secret")?;
+            }
+            Action::Update { id, url, details } => {
+                client.show(&api.patch(&["webhooks", &id], details.body(url)).await?)?;
+            }
+            Action::Test { id } => {
+                let result = act(&id, "test", json!({})).await?;
+                let accepted = result["failure"].is_null();
+                client.tell(&result, verdict("webhook.test", accepted, &result))?;
+                return Ok(accepted);
+            }
+            Action::RotateSecret { id, revoke_previous } => {
+                let rotation = json!({ "revokePrevious": revoke_previous });
+                client.show_once(&act(&id, "rotate-secret", rotation).await?, "secret")?;
+            }
+            Action::Disable { id } => client.show(&act(&id, "disable", json!({})).await?)?,
+            Action::Enable { id, replay } => {
+                client.show(&act(&id, "enable", json!({ "replay": replay })).await?)?;
+            }
+            Action::Delete { id } => {
+                client.tell(&api.delete(&["webhooks", &id]).await?, format!("Deleted {id}."))?;
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,54 @@
+//! The commands that talk to a Lacre server.
+
+mod api;
+mod import;
+mod lines;
+mod manage;
+mod options;
+mod publish;
+
+use std::process::ExitCode;
+
+pub use api::{Api, ApiError};
+pub(crate) use options::{ServerOptions, interruption};
+
+use crate::output::note;
+
+#[derive(clap::Subcommand)]
+pub enum ClientCommand {
+    /// List, create, change and delete tenants
+    Tenants(manage::Tenants),
+    /// List, create and revoke platform and tenant keys
+    Keys(manage::Keys),
+    /// List, create, test, change and delete a tenant's webhooks
+    Webhooks(manage::Webhooks),
+    /// List, inspect, replay and dismiss a tenant's dead letters
+    DeadLetters(manage::DeadLetters),
+    /// Publish events from JSON Lines
+    Publish(publish::Publish),
+    /// Add tenants and their webhooks from JSON Lines, secrets included
+    Import(import::Import),
+}
+
+impl ClientCommand {
+    /// Exits with 0 when done, 1 when something was refused and 2 for any other trouble.
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        let result = match self {
+            Self::Tenants(command) => command.run().await.map(|()| true),
+            Self::Keys(command) => command.run().await.map(|()| true),
+            Self::Webhooks(command) => command.run().await,
+            Self::DeadLetters(command) => command.run().await.map(|()| true),
+            Self::Publish(command) => command.run().await,
+            Self::Import(command) => command.run().await,
+        };
+        Ok(match result {
+            Ok(true) => ExitCode::SUCCESS,
+            Ok(false) => ExitCode::FAILURE,
+            Err(error) => {
+                note(format_args!("error: {error:#}"));
+                let refused = matches!(error.downcast_ref(), Some(ApiError::Refused { .. }));
+                ExitCode::from(if refused { 1 } else { crate::TROUBLE })
+            }
+        })
+    }
+}

@@ -1,0 +1,89 @@
+use lacre_testkit::receiver::Answer;
+
+use super::*;
+
+#[test]
+fn tenants_and_keys_are_created_changed_and_removed() {
+    let user = User::new("firmalo", "");
+    user.exits(0, "tenants update acme --notify-email ops@acme.test");
+    user.exits(0, "tenants update acme --name Acme\u{1b}[2J");
+    let (table, _) = user.exits(0, "tenants list");
+    assert!(table.contains("Acme\u{fffd}[2J  firmalo   ops@acme.test"), "{table}");
+    user.fails(1, "tenants create acme", "taken");
+
+    let key = user.json("keys create -t acme -e test").remove(0);
+    user.site.write("key", format!("\u{feff}{}\r\n", key["key"].as_str().unwrap()));
+    user.fails(1, "tenants list --key-file key", "platform key");
+    user.exits(0, "webhooks list --key-file key");
+    user.exits(0, &format!("keys revoke {} -t acme", key["id"].as_str().unwrap()));
+    user.fails(1, "webhooks list --key-file key", "revoked");
+    user.fails(2, "keys create --scope read", "--name");
+
+    user.fails(2, "tenants delete acme", "--yes");
+    user.exits(0, "tenants delete acme --yes");
+    user.fails(1, "tenants show acme", "no such tenant");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_failing_webhook_is_found_mended_and_replayed() {
+    let (user, receiver) = (User::new("certyneo", ""), Receiver::start().await);
+    let acme = "-t acme -e live";
+    receiver.answer(Answer::status(401).body("wrong secret"));
+    let id =
+        user.member(&format!("webhooks create {} -H X-Team:a {acme}", receiver.url("/")), "id");
+    assert!(user.exits(1, &format!("webhooks test {id} {acme}")).0.contains("wrong secret"));
+    user.site
+        .write("events", r#"{"type":"envelope.sent","data":{"envelopeId":"e"}}"#.to_owned() + "\n");
+    for _ in 0..3 {
+        user.exits(0, &format!("publish events {acme}"));
+    }
+    user.server.wait_for_deliveries("dead", 3).await;
+    user.fails(0, &format!("dead-letters list --limit 2 {acme}"), "--all");
+    let letter = user.member(&format!("dead-letters list --webhook {id} {acme}"), "id");
+    let (shown, _) = user.exits(0, &format!("dead-letters show {letter} {acme}"));
+    assert!(shown.contains("HTTP 401") && shown.contains(r#""envelopeId":"e""#), "{shown}");
+
+    receiver.answer(200);
+    user.exits(0, &format!("dead-letters dismiss {letter} {acme}"));
+    user.exits(0, &format!("webhooks update {id} --url {} {acme}", receiver.url("/new")));
+    assert_eq!(user.json(&format!("dead-letters replay --webhook {id} {acme}"))[0]["count"], 2);
+    user.server.wait_for_deliveries("delivered", 2).await;
+    let last = receiver.requests().pop().unwrap();
+    assert_eq!((last.target.as_str(), last.header("X-Team")), ("/new", Some("a")));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn the_key_goes_to_no_proxy_and_follows_no_redirect() {
+    let (user, elsewhere, front) =
+        (User::new("firmalo", ""), Receiver::start().await, Receiver::start().await);
+    let mut command = user.command("tenants list");
+    command.envs(["http_proxy", "HTTP_PROXY", "ALL_PROXY"].map(|name| (name, elsewhere.url(""))));
+    assert!(command.output().unwrap().status.success());
+    front.answer(Answer::status(307).header("Location", &elsewhere.url("/")));
+    user.fails(1, &format!("tenants list --server {}", front.url("/lacre/")), "307");
+    assert_eq!(front.requests()[0].target, "/lacre/v1/tenants?limit=50");
+    assert_eq!(elsewhere.connections(), 0);
+}
+
+#[test]
+fn a_private_certificate_is_trusted_only_with_its_authority() {
+    let (site, authority) = (Site::new(), lacre_testkit::tls::Authority::new());
+    let certificate = authority.certificate();
+    site.write("cert", &certificate.chain_pem);
+    site.write("key", &certificate.key_pem);
+    site.write("ca", authority.pem());
+    let user = User { server: site.serve("--tls-cert cert --tls-key key"), site };
+    user.fails(2, "tenants list", "certificate");
+    user.exits(0, "tenants list --ca-file ca");
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let user = User::new("firmalo", "");
+    for line in ["tenants list", "completions bash"] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let output = user.command(line).stdout(closed).output().unwrap();
+        assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()), "{line}");
+    }
+    assert!(user.exits(0, "completions zsh").0.contains("dead-letters"));
+}

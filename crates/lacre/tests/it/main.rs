@@ -1,0 +1,9 @@
+//! The real binary, as its users run it.
+
+mod client;
+mod demo;
+mod logs;
+mod maintenance;
+mod running;
+mod serve;
+mod support;
