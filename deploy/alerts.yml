@@ -1,0 +1,87 @@
+# Example rules. The thresholds are a starting point. In prometheus.yml:
+#
+#   rule_files: [alerts.yml]
+#   scrape_configs:
+#     - job_name: lacre
+#       authorization: { credentials_file: /etc/prometheus/lacre-read.key }
+#       static_configs: [{ targets: ["127.0.0.1:8420"] }]
+groups:
+  - name: lacre
+    rules:
+      - alert: LacreDown
+        expr: up{job="lacre"} == 0
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} is down, or cannot read its store."
+
+      - alert: LacreCannotCommit
+        expr: rate(lacre_store_failures_total[1m]) > 0
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to its store, so publishers get 503."
+
+      - alert: LacreCannotSend
+        expr: rate(lacre_attempts_total{outcome="own_fault"}[5m]) > 0
+        for: 10m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its proxy, or is out of file descriptors."
+
+      - alert: LacreMostAttemptsFail
+        expr: >
+          sum(rate(lacre_attempts_total{outcome="failure"}[5m]))
+          / sum(rate(lacre_attempts_total[5m])) > 0.9
+          and sum(rate(lacre_attempts_total[5m])) > 1
+        for: 10m
+        labels: { severity: page }
+        annotations:
+          summary: If the fault is in your own network, pause sending before webhooks are disabled.
+
+      - alert: LacreOutboxFailing
+        expr: rate(lacre_outbox_failures_total[1m]) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} cannot take events from the outbox; its log says why."
+
+      - alert: LacreOverloaded
+        expr: rate(lacre_publishes_shed_total[1m]) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: Events arrive faster than the store takes them.
+
+      - alert: LacreDeliveriesLate
+        expr: max(lacre_oldest_due_age_seconds) > 300 unless max(lacre_paused) == 1
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: Due deliveries are waiting, for a worker, a slow receiver or a paused tenant.
+
+      - alert: LacreLeftPaused
+        expr: lacre_paused == 1
+        for: 1h
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.instance }} sends nothing until POST /v1/resume."
+
+      - alert: LacreDeadLettersGrowing
+        expr: max(delta(lacre_dead_letters[1h])) > 1000
+        labels: { severity: ticket }
+        annotations:
+          summary: Dead letters are piling up; the console lists the failing webhooks.
+
+      - alert: LacreNoticesWaiting
+        expr: max(lacre_notices_waiting) > 0
+        for: 1h
+        labels: { severity: ticket }
+        annotations:
+          summary: A tenant has not been told of a disabled webhook; the console says why.
+
+      - alert: LacreOutboxRowsInvalid
+        expr: increase(lacre_outbox_invalid_rows_total[1h]) > 0
+        labels: { severity: ticket }
+        annotations:
+          summary: Events were not published; see the column `error` of lacre_outbox.
