@@ -2,8 +2,8 @@
 
 use axum::extract::State;
 use lacre_service::{
-    Account, AccountChange, Admin, CreatedKey, Editor, Import, Imported, KeyView, NewPlatformKey,
-    NewTenant, NewTenantKey, Page, PageQuery, Reader, TenantChange, TenantView,
+    Account, AccountChange, Admin, CreatedKey, Editor, Import, ImportReport, KeyView,
+    NewPlatformKey, NewTenant, NewTenantKey, Page, PageQuery, Reader, TenantChange, TenantView,
 };
 use utoipa_axum::routes;
 
@@ -16,7 +16,7 @@ use super::{
 
 pub(super) fn routes() -> Routes {
     Routes::new()
-        .routes(routes!(import_tenant))
+        .routes(routes!(import_tenants))
         .routes(routes!(create_tenant, list_tenants))
         .routes(routes!(get_tenant, update_tenant, delete_tenant))
         .routes(routes!(get_account, update_account))
@@ -168,13 +168,13 @@ async fn revoke_platform_key(
     ok(success(lacre.revoke_key(&admin, None, id).await))
 }
 
-/// Add a tenant and its webhooks from another system, keeping what is already here.
+/// Add tenants and their webhooks from another system, keeping what is already here.
 #[utoipa::path(post, path = "/v1/imports", tag = "tenants",
-    request_body = Import, responses((status = 200, body = Imported)))]
-async fn import_tenant(
+    request_body = Import, responses((status = 200, body = ImportReport)))]
+async fn import_tenants(
     State(lacre): Lacre,
     As(admin): As<Admin>,
     Input(import): Input<Import>,
-) -> Reply<Imported> {
+) -> Reply<ImportReport> {
     ok(lacre.import(&admin, import).await)
 }

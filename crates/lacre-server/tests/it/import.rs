@@ -13,26 +13,35 @@ fn webhook(url: &str) -> Value {
     json!({ "environment": "live", "url": url, "secret": SECRET })
 }
 
-async fn import(app: &TestApp, contract: &str, webhooks: &[Value], dry_run: bool) -> Reply {
+async fn import(app: &TestApp, contract: &str, webhooks: &[Value], dry_run: bool) -> Value {
     let tenant = json!({ "id": "acme", "contract": contract, "webhooks": webhooks });
-    app.admin.post("/v1/imports", json!({ "tenant": tenant, "dryRun": dry_run })).await
+    let body = json!({ "tenants": [{ "id": 7 }, tenant, tenant], "dryRun": dry_run });
+    let mut outcomes = app.admin.post("/v1/imports", body).await.expect(200)["data"].take();
+    assert_refused(&outcomes[0], "invalid_field", "expected a string");
+    assert_refused(&outcomes[2], "invalid_field", "given twice");
+    outcomes[1].take()
+}
+
+#[track_caller]
+fn assert_refused(outcome: &Value, code: &str, words: &str) {
+    assert!(outcome["code"] == code && text(&outcome["error"]).contains(words), "{outcome}");
 }
 
 async fn an_import_only_adds_and_says_what_it_kept(setup: Setup) {
     let (app, receiver) = (setup.start().await, Receiver::start().await);
     let mut webhooks = [webhook(&receiver.url("/a")), webhook(&receiver.url("/a"))];
     webhooks[1]["isActive"] = false.into();
-    import(&app, "certyneo", &webhooks[..1], false).await.expect(200);
-    let report = import(&app, "certyneo", &webhooks, false).await.expect(200);
+    import(&app, "certyneo", &webhooks[..1], false).await;
+    let report = import(&app, "certyneo", &webhooks, false).await;
     let expected = json!({
         "tenant": "acme", "tenantCreated": false, "webhooksCreated": 1, "webhooksKept": 1,
         "differences": [],
     });
     assert_eq!(report, expected);
     webhooks[0]["secret"] = "another".into();
-    let report = import(&app, "certyneo", &webhooks, false).await.expect(200);
+    let report = import(&app, "certyneo", &webhooks, false).await;
     assert_eq!(report["differences"], json!(["webhooks[0].secret"]));
-    import(&app, "firmalo", &[], false).await.refused(409, "tenant_exists", "certyneo");
+    assert_refused(&import(&app, "firmalo", &[], false).await, "tenant_exists", "certyneo");
 
     let data = json!({ "envelopeId": "e" });
     let event =
@@ -48,10 +57,10 @@ async fn a_dry_run_refuses_what_a_real_one_does(setup: Setup) {
     let (good, unknown_host) = (webhook(&receiver.url("/")), webhook("https://nowhere.test/"));
     for dry_run in [true, false] {
         let reply = import(&app, "certyneo", &[good.clone(), unknown_host.clone()], dry_run).await;
-        reply.refused(400, "url_rejected", "webhooks[1]: URL rejected");
+        assert_refused(&reply, "url_rejected", "webhooks[1]: URL rejected");
         let reply = import(&app, "firmalo", &[good.clone(), good.clone()], dry_run).await;
-        reply.refused(409, "too_many_webhooks", "webhooks[1]");
+        assert_refused(&reply, "too_many_webhooks", "webhooks[1]");
     }
-    assert_eq!(import(&app, "firmalo", &[good], true).await.expect(200)["webhooksCreated"], 1);
+    assert_eq!(import(&app, "firmalo", &[good], true).await["webhooksCreated"], 1);
     assert!(app.admin.list("/v1/tenants").await.is_empty());
 }

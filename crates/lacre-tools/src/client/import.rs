@@ -2,20 +2,19 @@
 
 use std::{collections::HashMap, path::PathBuf, time::Duration};
 
-use futures_util::{StreamExt, stream};
-use reqwest::{Method, StatusCode};
+use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
     Api, ApiError,
-    lines::{Line, Lines, object},
+    lines::{Line, Lines, array, object},
     options::ClientOptions,
 };
 use crate::output::{note, printable, say};
 
-/// Each line waits for DNS and for a commit.
-const AT_ONCE: usize = 16;
+/// In lines and bytes.
+const BATCH: (usize, usize) = (100, 256 << 10);
 const PATIENCE: Duration = Duration::from_mins(1);
 
 #[derive(clap::Args)]
@@ -48,6 +47,13 @@ struct Imported {
     differences: Vec<String>,
 }
 
+#[derive(Deserialize, Serialize)]
+#[serde(untagged)]
+enum Outcome {
+    Imported(Imported),
+    Refused { error: String },
+}
+
 #[derive(Default)]
 struct Totals {
     tenants_created: u64,
@@ -64,41 +70,31 @@ impl Import {
             id: String,
         }
         let (api, dry_run, mut seen) = (self.client.api()?, self.dry_run, HashMap::new());
-        let lines = Lines::open(&self.file, move |number, line| {
+        let mut lines = Lines::open(&self.file, move |number, line| {
             match *seen.entry(object::<Tenant>(line)?.id).or_insert(number) {
-                first if first == number => {
-                    Ok(format!(r#"{{"tenant":{line},"dryRun":{dry_run}}}"#))
-                }
+                first if first == number => Ok(line.into()),
                 first => {
                     Err(format!("its tenant is on line {first} too; give each tenant one line"))
                 }
             }
         })?;
         let (progress, mut totals) = (lines.progress.clone(), Totals::default());
-        let lines = stream::unfold(lines, async |mut lines| Some((lines.next().await?, lines)));
-        let mut answers = std::pin::pin!(lines.map(|line| import(&api, line)).buffered(AT_ONCE));
-        while let Some(answer) = answers.next().await {
-            let Line { number, end, content } = answer.inspect_err(|_| {
+        while let Some(batch) = lines.batch(BATCH).await {
+            let outcomes = import(&api, &batch, dry_run).await.inspect_err(|_| {
                 progress.finish_and_clear();
-                note("The import stopped before the end. It is safe to repeat.");
+                note(format_args!("Stopped at line {}. It is safe to repeat.", batch[0].number));
             })?;
-            totals.add(&content);
-            progress.set_position(end);
-            progress.set_message(format!("line {number}"));
-            let remark = match &content {
-                Ok(done) if done.differences.is_empty() => None,
-                Ok(done) => Some(format!(
-                    "warning: line {number}: kept as it is on the server: {}",
-                    done.differences.join(", ")
-                )),
-                Err(problem) => Some(format!("error: line {number}: {}", printable(problem))),
-            };
-            if self.client.json {
-                let mut report = content.map_or_else(|it| json!({ "error": it }), |it| json!(it));
-                report["line"] = number.into();
-                progress.suspend(|| say(report))?;
-            } else if let Some(remark) = remark {
-                progress.suspend(|| note(remark));
+            for (Line { number, end, .. }, outcome) in batch.into_iter().zip(outcomes) {
+                totals.add(&outcome);
+                progress.set_position(end);
+                progress.set_message(format!("line {number}"));
+                if self.client.json {
+                    let mut report = json!(outcome);
+                    report["line"] = number.into();
+                    progress.suspend(|| say(report))?;
+                } else if let Some((level, remark)) = outcome.remark() {
+                    progress.suspend(|| note(format_args!("{level}: line {number}: {remark}")));
+                }
             }
         }
         progress.finish_and_clear();
@@ -117,8 +113,8 @@ impl Import {
 }
 
 impl Totals {
-    fn add(&mut self, outcome: &Result<Imported, String>) {
-        let Ok(done) = outcome else { return self.refused += 1 };
+    fn add(&mut self, outcome: &Outcome) {
+        let Outcome::Imported(done) = outcome else { return self.refused += 1 };
         self.tenants_created += u64::from(done.tenant_created);
         self.tenants_kept += u64::from(!done.tenant_created);
         self.webhooks_created += done.webhooks_created;
@@ -126,24 +122,37 @@ impl Totals {
     }
 }
 
-/// Fails only for what would fail every line.
-async fn import(api: &Api, line: Line<String>) -> Result<Line<Imported>, ApiError> {
-    const NOT_THE_LINES_FAULT: [StatusCode; 3] =
-        [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN, StatusCode::NOT_FOUND];
-    let content = match line.content {
-        Err(problem) => Err(problem),
-        Ok(body) => {
-            match api.insist(api.request(Method::POST, &["imports"]).body(body), PATIENCE).await {
-                Err(ApiError::Refused { status, code, message })
-                    if !code.is_empty() && !NOT_THE_LINES_FAULT.contains(&status) =>
-                {
-                    // The position is in the request, not in the file.
-                    let (problem, _) = message.rsplit_once(" at line 1 ").unwrap_or((&message, ""));
-                    Err(problem.replacen("`tenant.", "`", 1))
-                }
-                result => Ok(result?),
+impl Outcome {
+    fn remark(&self) -> Option<(&str, String)> {
+        match self {
+            Self::Imported(done) if done.differences.is_empty() => None,
+            Self::Imported(done) => {
+                let fields = printable(&done.differences.join(", "));
+                Some(("warning", format!("kept as it is on the server: {fields}")))
+            }
+            // The server counts lines within the one tenant.
+            Self::Refused { error } => {
+                Some(("error", printable(error).replace(" at line 1 column ", " at column ")))
             }
         }
-    };
-    Ok(Line { number: line.number, end: line.end, content })
+    }
+}
+
+/// Fails only for what would fail any line.
+async fn import(api: &Api, batch: &[Line], dry_run: bool) -> Result<Vec<Outcome>, ApiError> {
+    #[derive(Deserialize)]
+    struct Report {
+        data: Vec<Outcome>,
+    }
+    if let [Line { content: Err(problem), .. }] = batch {
+        return Ok(vec![Outcome::Refused { error: problem.clone() }]);
+    }
+    let body = format!(r#"{{"tenants":{},"dryRun":{dry_run}}}"#, array(batch));
+    let request = api.request(Method::POST, &["imports"]).body(body);
+    match api.insist::<Report>(request, PATIENCE).await {
+        Err(error) if error.has_code("too_large") && batch.len() == 1 => {
+            Ok(vec![Outcome::Refused { error: error.to_string() }])
+        }
+        result => Ok(result?.data),
+    }
 }

@@ -17,27 +17,27 @@ const BUFFER: usize = 256 << 10;
 const CHUNKS_AHEAD: usize = 8;
 
 /// A line that is not blank.
-pub struct Line<T> {
+pub struct Line {
     /// From 1, as an editor counts.
     pub number: u64,
     /// How many bytes of the input it ends after.
     pub end: u64,
-    /// Or what is wrong with it.
-    pub content: Result<T, String>,
+    /// The JSON to send, or what is wrong with the line.
+    pub content: Result<String, String>,
 }
 
-pub struct Lines<T> {
-    chunks: mpsc::Receiver<Vec<Line<T>>>,
-    ready: VecDeque<Line<T>>,
+pub struct Lines {
+    chunks: mpsc::Receiver<Vec<Line>>,
+    ready: VecDeque<Line>,
     /// In bytes. Hidden unless standard error is a terminal.
     pub progress: ProgressBar,
 }
 
-impl<T: Send + 'static> Lines<T> {
+impl Lines {
     /// Reads standard input for `-`. `parse` runs on the reading thread.
     pub fn open(
         path: &Path,
-        parse: impl FnMut(u64, &str) -> Result<T, String> + Send + 'static,
+        parse: impl FnMut(u64, &str) -> Result<String, String> + Send + 'static,
     ) -> anyhow::Result<Self> {
         let unreadable = || format!("cannot read {}", path.display());
         let (source, length): (Box<dyn Read + Send>, _) = match path.to_str() {
@@ -59,26 +59,39 @@ impl<T: Send + 'static> Lines<T> {
     }
 
     /// Waits for the next line. None at the end.
-    pub async fn next(&mut self) -> Option<Line<T>> {
+    async fn peek(&mut self) -> Option<&Line> {
         while self.ready.is_empty() {
             self.ready = self.chunks.recv().await?.into();
         }
-        self.ready.pop_front()
+        self.ready.front()
     }
 
-    /// The next line, if it has been read already and is wanted.
-    pub fn next_if(&mut self, is_wanted: impl FnOnce(&Line<T>) -> bool) -> Option<Line<T>> {
-        while self.ready.is_empty() {
-            self.ready = self.chunks.try_recv().ok()?.into();
+    /// Waits for one line, and adds those that have been read already, up to so many lines and
+    /// bytes. A bad line comes alone.
+    pub async fn batch(&mut self, (most, bytes): (usize, usize)) -> Option<Vec<Line>> {
+        let length = |line: &Line| line.content.as_ref().map_or(bytes + 1, String::len);
+        let mut total = length(self.peek().await?);
+        let mut batch = Vec::from_iter(self.ready.pop_front());
+        while batch.len() < most {
+            match self.ready.front() {
+                Some(line) if total + length(line) > bytes => break,
+                Some(line) => total += length(line),
+                None => {
+                    let Ok(chunk) = self.chunks.try_recv() else { break };
+                    self.ready = chunk.into();
+                    continue;
+                }
+            }
+            batch.extend(self.ready.pop_front());
         }
-        self.ready.pop_front_if(|line| is_wanted(line))
+        Some(batch)
     }
 }
 
-fn read<T>(
+fn read(
     mut input: BufReader<impl Read>,
-    mut parse: impl FnMut(u64, &str) -> Result<T, String>,
-    chunks: &mpsc::Sender<Vec<Line<T>>>,
+    mut parse: impl FnMut(u64, &str) -> Result<String, String>,
+    chunks: &mpsc::Sender<Vec<Line>>,
 ) {
     let (mut chunk, mut bytes, mut end) = (Vec::new(), Vec::new(), 0);
     for number in 1.. {
@@ -108,6 +121,12 @@ fn read<T>(
     }
 }
 
+/// The lines that are not bad, as a JSON array.
+pub fn array(lines: &[Line]) -> String {
+    let items: Vec<_> = lines.iter().filter_map(|line| line.content.as_deref().ok()).collect();
+    format!("[{}]", items.join(","))
+}
+
 /// Reads a line as one JSON object.
 pub fn object<'a, T: Deserialize<'a>>(line: &'a str) -> Result<T, String> {
     const SHAPE: &str = "each line must be one whole JSON object";
@@ -117,6 +136,10 @@ pub fn object<'a, T: Deserialize<'a>>(line: &'a str) -> Result<T, String> {
     serde_json::from_str(line).map_err(|error| {
         // serde counts lines within what it was given, which is not the file.
         let problem = error.to_string().replace(" at line 1 column ", " at column ");
-        if error.is_data() { problem } else { format!("{problem}; {SHAPE}") }
+        match error.is_data() {
+            true => problem,
+            false if line.contains('\r') => "lines must end in LF or CRLF, not in CR alone".into(),
+            false => format!("{problem}; {SHAPE}"),
+        }
     })
 }

@@ -10,7 +10,7 @@ use serde_json::{json, value::RawValue};
 
 use super::{
     Api, ApiError, interruption,
-    lines::{Line, Lines, object},
+    lines::{Line, Lines, array, object},
     options::ClientOptions,
 };
 use crate::output::{note, printable, say};
@@ -114,7 +114,7 @@ impl Stop {
 
 struct Publisher {
     api: Api,
-    lines: Lines<String>,
+    lines: Lines,
     retry_for: Duration,
     json: bool,
     /// Lowered when the server turns out to take less.
@@ -180,29 +180,18 @@ fn culprit(message: &str) -> Option<(usize, &str)> {
 
 impl Publisher {
     async fn publish_all(&mut self) -> Result<(), Stop> {
-        while let Some(first) = self.lines.next().await {
-            if first.number < self.next_line {
-                continue;
+        while let Some(mut batch) = self.lines.batch((self.batch_events, BATCH_BYTES)).await {
+            batch.retain(|line| line.number >= self.next_line);
+            if let [Line { number, content: Err(problem), .. }] = &batch[..] {
+                return Err(Stop::BadLine(*number, problem.clone()));
             }
-            let mut bytes = match &first.content {
-                Ok(event) => event.len(),
-                Err(problem) => return Err(Stop::BadLine(first.number, problem.clone())),
-            };
-            let mut fits = |line: &Line<String>| {
-                line.content.as_ref().is_ok_and(|event| {
-                    bytes += event.len();
-                    bytes <= BATCH_BYTES
-                })
-            };
-            let more = std::iter::from_fn(|| self.lines.next_if(&mut fits));
-            let batch: Vec<_> = [first].into_iter().chain(more).take(self.batch_events).collect();
             self.publish_batch(&batch).await?;
         }
         Ok(())
     }
 
     /// A refusal costs the whole batch, so the lines before the refused one are sent again.
-    async fn publish_batch(&mut self, mut batch: &[Line<String>]) -> Result<(), Stop> {
+    async fn publish_batch(&mut self, mut batch: &[Line]) -> Result<(), Stop> {
         let mut outcome = Ok(());
         while !batch.is_empty() {
             let (part, rest) = batch.split_at(batch.len().min(self.batch_events));
@@ -231,13 +220,12 @@ impl Publisher {
         outcome
     }
 
-    async fn send(&mut self, lines: &[Line<String>]) -> Result<Vec<Answer>, ApiError> {
+    async fn send(&mut self, lines: &[Line]) -> Result<Vec<Answer>, ApiError> {
         #[derive(Deserialize)]
         struct Answers {
             data: Vec<Answer>,
         }
-        let events: Vec<_> = lines.iter().filter_map(|line| line.content.as_deref().ok()).collect();
-        let body = format!(r#"{{"events":[{}]}}"#, events.join(","));
+        let body = format!(r#"{{"events":{}}}"#, array(lines));
         let request = self.api.request(Method::POST, &["events", "batch"]).body(body);
         self.sent_up_to = lines.last().map(|line| line.number);
         let result = self.api.insist::<Answers>(request, self.retry_for).await;
@@ -247,7 +235,7 @@ impl Publisher {
         Ok(result?.data)
     }
 
-    fn record(&mut self, lines: &[Line<String>], answers: Vec<Answer>) -> std::io::Result<()> {
+    fn record(&mut self, lines: &[Line], answers: Vec<Answer>) -> std::io::Result<()> {
         let Some(last) = lines.last() else { return Ok(()) };
         self.published += lines.len() as u64;
         self.next_line = last.number + 1;

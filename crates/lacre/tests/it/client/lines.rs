@@ -127,5 +127,5 @@ async fn an_import_names_each_bad_line_takes_the_rest_and_can_be_repeated() {
     user.fails(1, "import tenants", "Created 260 tenant(s) and 261 webhook(s)");
     user.fails(1, "import tenants", "Created 0 tenant(s) and 0 webhook(s)");
     assert_eq!(user.json("tenants list --all").len(), 261);
-    user.fails(1, "import tenants --key wrong", "stopped before the end");
+    user.fails(1, "import tenants --key wrong", "Stopped at line 1");
 }

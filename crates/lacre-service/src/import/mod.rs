@@ -1,0 +1,174 @@
+//! Taking over tenants from another webhook system: each whole or not at all, and only adding.
+
+mod types;
+
+use std::collections::HashSet;
+
+use futures_util::future::join_all;
+use lacre_core::Environment;
+use lacre_store::{Tenant, TenantKey, Tx, Webhook, WebhookKey};
+
+pub use self::types::*;
+use crate::{
+    Account, Admin, Error, ErrorKind, Result, Service, TenantChange,
+    audit::Author,
+    parse_json,
+    tenants::{blank_tenant, check_id},
+    webhooks::{CheckedWebhook, too_many_webhooks},
+};
+
+/// They share a transaction, which publishers wait for.
+const MOST_TENANTS: usize = 100;
+
+type Existing = (Option<Tenant>, Vec<Webhook>);
+/// Changes whenever an import would have been planned otherwise.
+type Outline = (Option<(TenantKey, String)>, Vec<WebhookKey>);
+
+/// What one tenant lacks, checked as far as it can be outside a transaction.
+struct Plan {
+    based_on: Outline,
+    tenant: Tenant,
+    /// For a tenant that is new.
+    details: Option<TenantChange>,
+    webhooks: Vec<(Environment, CheckedWebhook)>,
+}
+
+/// The tenant, and its webhooks apart from listeners.
+fn existing(tx: &mut Tx, id: &str) -> Result<Existing> {
+    let Some(tenant) = tx.tenant_by_id(id)? else { return Ok((None, Vec::new())) };
+    let mut webhooks = tx.webhooks_of(tenant.key)?;
+    webhooks.retain(|webhook| webhook.expires_at.is_none());
+    Ok((Some(tenant), webhooks))
+}
+
+fn outline((tenant, webhooks): &Existing) -> Outline {
+    let keys = webhooks.iter().map(|webhook| webhook.key).collect();
+    (tenant.as_ref().map(|tenant| (tenant.key, tenant.contract.clone())), keys)
+}
+
+impl Plan {
+    fn carry_out(self, tx: &mut Tx, author: Author) -> Result<()> {
+        if outline(&existing(tx, &self.tenant.id)?) != self.based_on {
+            let message = "A tenant changed during the import; nothing was stored, so try again";
+            return Err(Error::new(ErrorKind::Unavailable, "tenant_changed", message));
+        }
+        let (mut key, author) = (self.tenant.key, author.about(Some(&self.tenant.id)));
+        if let Some(details) = self.details {
+            key = TenantKey(tx.next_serial()?);
+            details.apply(tx, Tenant { key, ..self.tenant }, "tenant.create", author.clone())?;
+        }
+        self.webhooks.into_iter().try_for_each(|(side, webhook)| {
+            webhook.insert(tx, key.realm(side), &author.clone().within(side)).map(drop)
+        })
+    }
+}
+
+impl Service {
+    pub async fn import(&self, admin: &Admin, import: Import) -> Result<ImportReport> {
+        if import.tenants.len() > MOST_TENANTS {
+            return Err(Error::too_large("The import", MOST_TENANTS, "tenants"));
+        }
+        let mut ids = HashSet::new();
+        let parsed = import.tenants.iter().map(|json| {
+            let tenant: ImportedTenant = parse_json(json.get().as_bytes())?;
+            check_id(&tenant.id)?;
+            let is_first = ids.insert(tenant.id.clone());
+            is_first.then_some(tenant).ok_or_else(|| Error::invalid("id", "it is given twice"))
+        });
+        let parsed: Vec<_> = parsed.collect();
+        let found = self.read(move |tx| {
+            let mut find = |it: ImportedTenant| Ok((existing(tx, &it.id)?, it));
+            Ok(parsed.into_iter().map(|tenant| find(tenant?)).collect::<Vec<Result<_>>>())
+        });
+        // Together, since each waits for DNS.
+        let planning = found.await?.into_iter().map(|found| self.plan(admin, found));
+        let (mut plans, mut data) = (Vec::new(), Vec::new());
+        for planned in join_all(planning).await {
+            data.push(match planned {
+                Ok((plan, report)) => {
+                    if plan.details.is_some() || !plan.webhooks.is_empty() {
+                        plans.push(plan);
+                    }
+                    ImportOutcome::Imported(report)
+                }
+                Err(error) if error.retry_after().is_some() => return Err(error),
+                Err(error) => ImportOutcome::Refused { error: error.message, code: error.code },
+            });
+        }
+        if import.dry_run != Some(true) && !plans.is_empty() {
+            let author = self.by_admin(admin);
+            let store = self.write(move |tx| {
+                plans.into_iter().try_for_each(|plan| plan.carry_out(tx, author.clone()))
+            });
+            store.await?;
+        }
+        Ok(ImportReport { data })
+    }
+
+    async fn plan(
+        &self,
+        admin: &Admin,
+        found: Result<(Existing, ImportedTenant)>,
+    ) -> Result<(Plan, Imported)> {
+        let (existing, ImportedTenant { id, name, contract, notify_email, locale, webhooks }) =
+            found?;
+        let details = TenantChange { name, contract, notify_email: notify_email.map(Some), locale };
+        self.check_tenant(&details)?;
+        let (based_on, (found, present)) = (outline(&existing), existing);
+        let mut report = Imported {
+            tenant: id.clone(),
+            tenant_created: found.is_none(),
+            webhooks_created: 0,
+            webhooks_kept: 0,
+            differences: Vec::new(),
+        };
+        let tenant = found.unwrap_or_else(|| {
+            let contract = details.contract.as_ref().unwrap_or(&self.settings.default_contract);
+            // It gets its key when it is stored.
+            blank_tenant(TenantKey::PLATFORM, id, contract.clone(), self.now())
+        });
+        if details.contract.as_ref().is_some_and(|contract| *contract != tenant.contract) {
+            let message = format!("The tenant exists, with the contract `{}`", tenant.contract);
+            return Err(Error::conflict("tenant_exists", message));
+        }
+        let account = self.account_of(admin.0.clone(), tenant.clone(), Environment::Live)?;
+        let webhooks = webhooks.unwrap_or_default();
+        let webhooks = self.plan_webhooks(&account, webhooks, present, &mut report).await?;
+        let details = report.tenant_created.then_some(details);
+        Ok((Plan { based_on, tenant, details, webhooks }, report))
+    }
+
+    /// Checks the webhooks that the tenant does not have yet.
+    async fn plan_webhooks(
+        &self,
+        account: &Account,
+        webhooks: Vec<ImportedWebhook>,
+        mut present: Vec<Webhook>,
+        report: &mut Imported,
+    ) -> Result<Vec<(Environment, CheckedWebhook)>> {
+        let mut sides: Vec<_> = present.iter().map(|webhook| webhook.realm.environment()).collect();
+        let (most, mut missing) = (self.most_webhooks(&account.contract), Vec::new());
+        for (index, webhook) in webhooks.into_iter().enumerate() {
+            let located = |error: Error| Error {
+                message: format!("webhooks[{index}]: {}", error.message),
+                ..error
+            };
+            let (side, url) = (webhook.environment, self.parse_url(&webhook.url).map_err(located)?);
+            let is_same = |it: &Webhook| it.realm.environment() == side && it.url == url.as_str();
+            if let Some(place) = present.iter().position(is_same) {
+                let fields = webhook.differences_from(&present.remove(place));
+                report.differences.extend(fields.map(|it| format!("webhooks[{index}].{it}")));
+                report.webhooks_kept += 1;
+                continue;
+            }
+            if sides.iter().filter(|other| **other == side).count() >= most as usize {
+                return Err(located(too_many_webhooks(most)));
+            }
+            sides.push(side);
+            missing
+                .push((side, self.check_webhook(account, webhook.into()).await.map_err(located)?));
+            report.webhooks_created += 1;
+        }
+        Ok(missing)
+    }
+}
