@@ -9,12 +9,19 @@ pub mod process;
 pub mod receiver;
 pub mod store;
 
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
 /// Runs `main` on this thread. Ctrl-C and SIGTERM drop it, which stops whatever it has started.
-pub fn run(main: impl Future<Output = Result<()>>) -> Result<()> {
+pub fn run(main: impl Future<Output = Result<()>>) -> ExitCode {
+    let Err(error) = run_until_signal(main) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run_until_signal(main: impl Future<Output = Result<()>>) -> Result<()> {
     use tokio::signal::unix::{SignalKind, signal};
 
     rlimit::increase_nofile_limit(u64::MAX)?;

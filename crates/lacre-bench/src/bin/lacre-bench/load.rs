@@ -93,7 +93,7 @@ impl Publisher {
         start: Instant,
     ) -> Result<Answers> {
         let (mut request, mut answers) = (Vec::new(), Answers::default());
-        while let Some(now) = self.next_turn(ticks.as_ref(), start).await {
+        while let Some(now) = self.next_turn(ticks.as_ref(), start, request.is_empty()).await {
             let serials = self.ledger.borrow_mut().send(self.load.batch, now);
             let template = &self.templates[serials.start / self.load.batch % self.templates.len()];
             template.render(serials.start, self.tenants, &mut request);
@@ -121,11 +121,17 @@ impl Publisher {
     }
 
     /// The moment from which the next request's latency counts, or `None` when the run is over.
-    async fn next_turn(&self, ticks: Option<&Ticks>, start: Instant) -> Option<Instant> {
+    async fn next_turn(
+        &self,
+        ticks: Option<&Ticks>,
+        start: Instant,
+        first: bool,
+    ) -> Option<Instant> {
         let Some(ticks) = ticks else {
             let now = Instant::now();
             let room = self.ledger.borrow().taken_or_in_flight() < self.load.events;
-            return (room && now - start < self.load.duration).then_some(now);
+            // However short the run, every connection takes part.
+            return (room && (first || now - start < self.load.duration)).then_some(now);
         };
         let free_since = Instant::now();
         let due = ticks.lock().await.recv().await?;

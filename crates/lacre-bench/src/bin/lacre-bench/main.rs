@@ -9,6 +9,8 @@ mod rig;
 mod scenario;
 mod template;
 
+use std::process::ExitCode;
+
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use lacre_bench::store::Engine;
@@ -21,7 +23,7 @@ use crate::scenario::Scenario;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
     let options = Options::parse();
     lacre_bench::run(benchmark(&options))
 }

@@ -9,6 +9,7 @@ mod traffic;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -40,7 +41,7 @@ pub struct Options {
     /// How often `chaos` sends SIGKILL. Its other faults are in proportion
     #[arg(long, default_value_t = 10)]
     kills: usize,
-    /// Make the store forget commits during `chaos`, which must then fail
+    /// Make the store forget its latest commits at each crash in `chaos`, which must then fail
     #[arg(long)]
     break_durability: bool,
     /// Scenarios at a time. Most of them spend their time waiting for a lease to end
@@ -48,7 +49,7 @@ pub struct Options {
     jobs: NonZeroUsize,
 }
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
     let options = Options::parse();
     lacre_bench::run(suite(&options))
 }

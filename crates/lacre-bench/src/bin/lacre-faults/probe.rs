@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use lacre_bench::api::{Api, text};
@@ -16,6 +16,7 @@ use crate::site::PATIENT;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Seen {
+    pub at: Instant,
     pub path: String,
     pub id: String,
     pub body: Vec<u8>,
@@ -52,6 +53,7 @@ impl Probe {
         let receiver = Receiver::start(None, move |request| {
             let header = |name| request.header(name).unwrap_or_default().to_owned();
             log.borrow_mut().push(Seen {
+                at: Instant::now(),
                 path: request.path.to_owned(),
                 id: header("X-Signature-Webhook-Id"),
                 body: request.body.to_vec(),

@@ -4,8 +4,8 @@ use super::row::PER_SECOND;
 use super::{Column, Figures, Row, number};
 
 const WIDTH: f64 = 760.0;
-const BARS_START: f64 = 200.0;
-const LONGEST_BAR: f64 = 490.0;
+const BARS_START: f64 = 220.0;
+const LONGEST_BAR: f64 = 470.0;
 const BAR_PITCH: f64 = 17.0;
 const CHARTED: [Row; 6] = [Row::Base, Row::Batches, Row::Fanout, Row::Large, Row::Https, Row::Slow];
 

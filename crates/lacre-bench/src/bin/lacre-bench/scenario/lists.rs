@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use lacre_bench::api::{Api, text};
-use reqwest::header::{COOKIE, SET_COOKIE};
+use reqwest::header::{CONTENT_TYPE, COOKIE, SET_COOKIE};
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde_json::json;
 
@@ -19,6 +19,7 @@ enum Caller {
     Platform,
     Tenant,
     Portal,
+    Console,
 }
 
 pub struct Route {
@@ -38,7 +39,8 @@ pub fn routes(file: Option<&Path>) -> Result<Vec<Route>> {
             "platform" => Caller::Platform,
             "tenant" => Caller::Tenant,
             "portal" => Caller::Portal,
-            _ => bail!("`{line}` is not `platform`, `tenant` or `portal`, and then a path"),
+            "console" => Caller::Console,
+            _ => bail!("`{line}` must start with `platform`, `tenant`, `portal` or `console`"),
         };
         Ok(Route { caller, path: path.trim().to_owned() })
     };
@@ -138,6 +140,13 @@ async fn prepare(api: &Api, caller: &Caller, path: &str, at: &Landmark) -> Resul
             let url = Url::parse(text(&link, "url")?)?;
             let entrance = format!("{}?{}", url.path(), url.query().unwrap_or_default());
             let signed_in = api.anonymous(Method::GET, &entrance).send().await?;
+            api.anonymous(Method::GET, &path).header(COOKIE, cookies(&signed_in))
+        }
+        Caller::Console => {
+            let form =
+                api.anonymous(Method::POST, "/console/sign-in").body(format!("key={}", api.key));
+            let signed_in =
+                form.header(CONTENT_TYPE, "application/x-www-form-urlencoded").send().await?;
             api.anonymous(Method::GET, &path).header(COOKIE, cookies(&signed_in))
         }
     })

@@ -28,7 +28,16 @@ enum Fault {
     FreezeDatabase,
 }
 
-fn plan(engine: Engine, kills: usize) -> Vec<(Fault, &'static str, usize)> {
+fn plan(engine: Engine, options: &Options) -> Vec<(Fault, &'static str, usize)> {
+    let kills = options.kills;
+    if options.break_durability {
+        return match engine {
+            Engine::Sqlite => vec![(Fault::Kill, "SIGKILL, deleting the write-ahead log", kills)],
+            Engine::Postgres => {
+                vec![(Fault::CrashDatabase, "crash, with synchronous_commit off", kills)]
+            }
+        };
+    }
     let one_in = |share| kills.div_ceil(share);
     let mut plan = vec![
         (Fault::Kill, "SIGKILL", kills),
@@ -47,7 +56,7 @@ fn plan(engine: Engine, kills: usize) -> Vec<(Fault, &'static str, usize)> {
 
 pub async fn run(site: &Site, options: &Options) -> Result<String> {
     let mut rng = SmallRng::seed_from_u64(options.seed);
-    let plan = plan(site.engine, options.kills);
+    let plan = plan(site.engine, options);
     let mut faults: Vec<_> =
         plan.iter().flat_map(|&(fault, _, count)| vec![fault; count]).collect();
     faults.shuffle(&mut rng);
@@ -125,12 +134,10 @@ async fn prepare_to_forget(site: &Site, node: &mut Node) -> Result<()> {
 
 /// SQLite's latest commits are only in its write-ahead log.
 fn delete_sqlite_log(site: &Site) -> Result<()> {
-    if site.engine == Engine::Sqlite {
-        for entry in std::fs::read_dir(site.store.data_dir())? {
-            let path = entry?.path();
-            if path.to_string_lossy().ends_with("-wal") {
-                std::fs::remove_file(path)?;
-            }
+    for entry in std::fs::read_dir(site.store.data_dir())? {
+        let path = entry?.path();
+        if path.to_string_lossy().ends_with("-wal") {
+            std::fs::remove_file(path)?;
         }
     }
     Ok(())

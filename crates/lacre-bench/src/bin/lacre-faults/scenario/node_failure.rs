@@ -9,7 +9,7 @@ use lacre_testkit::postgres::Postgres;
 use serde_json::json;
 use tokio::time::sleep;
 
-use crate::probe::{Probe, ensure_each_once, ensure_resent_unchanged, tenant_id};
+use crate::probe::{Probe, Seen, ensure_each_once, ensure_resent_unchanged, tenant_id};
 use crate::site::Site;
 
 const TAKEOVER: Duration = Duration::from_secs(15);
@@ -31,15 +31,13 @@ pub async fn kill(site: &Site) -> Result<String> {
     };
 
     let delivered = probe.delivered(&heir.api).await?;
-    let takeover = killed.elapsed();
     let again = probe.take(ids.len()).await?;
     ensure!(delivered.len() == ids.len(), "the store has {} of 40 deliveries", delivered.len());
     for id in &ids {
         ensure!(again.iter().any(|request| request.id == *id), "delivery {id} never arrived");
     }
-    ensure_resent_unchanged(&held, &again)?;
-    ensure!(takeover <= TAKEOVER, "the takeover took {takeover:.1?}");
-    Ok(format!("all delivered {takeover:.1?} after the kill"))
+    let takeover = takeover(killed, &held, &again)?;
+    Ok(format!("all sent again {takeover:.1?} after the kill"))
 }
 
 /// The frozen node finds a 500 for each request when it wakes, long after another has had a 200.
@@ -54,11 +52,9 @@ pub async fn freeze(site: &Site) -> Result<String> {
     let mut heir = site.node().await?;
 
     probe.delivered(&heir.api).await?;
-    let takeover = frozen.elapsed();
     let again = probe.take(20).await?;
     ensure_each_once(&again, &ids)?;
-    ensure_resent_unchanged(&held, &again)?;
-    ensure!(takeover <= TAKEOVER, "the takeover took {takeover:.1?}");
+    let takeover = takeover(frozen, &held, &again)?;
 
     sleeper.signal("CONT").await?;
     sleeper.wait_ready().await?;
@@ -71,6 +67,14 @@ pub async fn freeze(site: &Site) -> Result<String> {
     probe.delivered(&sleeper.api).await?;
     ensure_each_once(&probe.take(20).await?, &later)?;
     Ok(format!("taken over after {takeover:.1?}; the woken node changed nothing, and works again"))
+}
+
+/// The time from the fault to the last request, with every held one resent as it was.
+fn takeover(fault: Instant, held: &[Seen], again: &[Seen]) -> Result<Duration> {
+    ensure_resent_unchanged(held, again)?;
+    let took = again.iter().map(|request| request.at - fault).max().unwrap_or_default();
+    ensure!(took <= TAKEOVER, "the takeover took {took:.1?}");
+    Ok(took)
 }
 
 pub async fn shutdown(site: &Site, in_outage: bool) -> Result<String> {
