@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use lacre_store::{Outbox, OutboxRow, OutboxVerdicts, StoreError};
 use parking_lot::Mutex;
 
-use crate::{Error, ErrorKind, NewBatch, Result, Service, parse_json};
+use crate::{Error, ErrorKind, NewBatch, NewEvent, Result, Service, parse_json};
 
 const IDLE_PAUSE: Duration = Duration::from_millis(50);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
@@ -64,8 +64,7 @@ impl OutboxRelay {
         let Some(claim) = self.outbox.claim(self.resume_after(), self.largest_row()).await? else {
             return Ok(false);
         };
-        // Started together, the rows share a commit, and each still has its own answer.
-        let answers = join_all(claim.rows.iter().map(|row| self.publish(row))).await;
+        let answers = self.publish(&claim.rows).await.map_err(cannot_accept)?;
         let (mut verdicts, mut postponed) = (OutboxVerdicts::default(), None);
         for (row, answer) in claim.rows.iter().zip(answers) {
             match answer {
@@ -87,9 +86,7 @@ impl OutboxRelay {
             );
             self.service.context.metrics.outbox_invalid_rows.inc_by(invalid as u64);
         }
-        postponed.map_or(Ok(true), |error| {
-            Err(StoreError::Unavailable(format!("Lacre cannot accept them now ({})", error.code)))
-        })
+        postponed.map_or(Ok(true), |error| Err(cannot_accept(error)))
     }
 
     fn resume_after(&self) -> i64 {
@@ -111,23 +108,65 @@ impl OutboxRelay {
         self.service.settings.limits.batch_bytes
     }
 
-    async fn publish(&self, row: &OutboxRow) -> Result<()> {
-        let too_large = || Error::too_large("The row", self.largest_row(), "bytes");
-        let json = row.json.as_deref().ok_or_else(too_large)?.trim_ascii_start();
-        let batch = json.starts_with('[').then(|| format!("{{\"events\":{json}}}"));
-        let mut events = match &batch {
-            Some(batch) => parse_json::<NewBatch>(batch.as_bytes())?.events,
-            None => vec![parse_json(json.as_bytes())?],
-        };
-        // The row outlives its acceptance if this node, or the outbox, fails before the deletion.
-        for (event, index) in events.iter_mut().zip(0..) {
-            event.idempotency_key.get_or_insert_with(|| format!("outbox:{}:{index}", row.token));
+    /// Gives each row its own answer.
+    async fn publish(&self, rows: &[OutboxRow]) -> Result<Vec<Result<()>>> {
+        let bodies: Vec<_> = rows.iter().map(|row| row.json.as_deref().map(Body::of)).collect();
+        let mut ready = Vec::with_capacity(rows.len());
+        for (row, body) in rows.iter().zip(&bodies) {
+            ready.push(match self.prepare(row, body.as_ref()).await {
+                Err(error) if error.kind == ErrorKind::Unavailable => return Err(error),
+                prepared => prepared,
+            });
         }
-        match batch {
-            Some(_) => self.service.commit_batch(None, &events).await.map(drop),
-            None => self.service.commit(None, &events).await.map(drop).map_err(|(error, _)| error),
+        // Started together, the rows share a commit.
+        let commits = ready.into_iter().map(async |prepared| match &prepared?[..] {
+            one @ [_] => self.service.commit(None, one).await.map(drop).map_err(|(error, _)| error),
+            batch => self.service.commit_batch(None, batch).await.map(drop),
+        });
+        Ok(join_all(commits).await)
+    }
+
+    async fn prepare<'a>(
+        &self,
+        row: &OutboxRow,
+        body: Option<&'a Body<'_>>,
+    ) -> Result<Vec<NewEvent<'a>>> {
+        let mut events = match body {
+            Some(Body::Event(json)) => vec![parse_json(json.as_bytes())?],
+            Some(Body::Batch(json)) => parse_json::<NewBatch>(json.as_bytes())?.events,
+            None => return Err(Error::too_large("The row", self.largest_row(), "bytes")),
+        };
+        let is_batch = events.len() > 1;
+        for (index, event) in events.iter_mut().enumerate() {
+            // The row outlives its acceptance if this node, or the outbox, fails before deleting it.
+            event.idempotency_key.get_or_insert_with(|| format!("outbox:{}:{index}", row.token));
+            // Here, one at a time, or hundreds of rows would crowd the API out of the store.
+            if self.service.context.directory.cached(&event.tenant).is_none() {
+                let loaded = self.service.load_profile(&event.tenant).await;
+                loaded.map_err(|error| if is_batch { error.in_batch(index) } else { error })?;
+            }
+        }
+        Ok(events)
+    }
+}
+
+/// A row as the API would get it.
+enum Body<'a> {
+    Event(&'a str),
+    Batch(String),
+}
+
+impl<'a> Body<'a> {
+    fn of(json: &'a str) -> Self {
+        match json.trim_ascii_start().starts_with('[') {
+            true => Self::Batch(format!("{{\"events\":{json}}}")),
+            false => Self::Event(json),
         }
     }
+}
+
+fn cannot_accept(error: Error) -> StoreError {
+    StoreError::Unavailable(format!("Lacre cannot accept them now ({})", error.code))
 }
 
 /// Without the words around it that would blame Lacre's own store.

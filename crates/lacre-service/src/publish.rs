@@ -194,7 +194,7 @@ impl Service {
         Ok(publications)
     }
 
-    async fn load_profile(&self, tenant: &str) -> Result<Arc<Profile>> {
+    pub(crate) async fn load_profile(&self, tenant: &str) -> Result<Arc<Profile>> {
         check_name("tenant", tenant)?;
         let (context, id) = (self.context.clone(), tenant.to_owned());
         let profile = self.read(move |tx| Ok(context.directory.load_by_id(tx, &id)?)).await?;

@@ -3,4 +3,30 @@
 #[macro_use]
 mod support;
 
+mod certyneo;
+mod clients;
+mod delivering;
+mod disabling;
+mod firmalo;
+mod flow;
+mod import;
+mod isolation;
+mod keys;
+mod limits;
+mod links;
+mod listeners;
+mod lists;
+mod nodes;
+mod notices;
+mod operator;
+mod outbox;
+mod publishing;
+mod removal;
+mod replay;
+mod secrets;
 mod standard_webhooks;
+mod stored_versions;
+mod tenants;
+mod test_sends;
+mod watching;
+mod webhooks;
