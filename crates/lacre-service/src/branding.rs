@@ -11,7 +11,7 @@ use crate::{
     input::{check_text, present},
 };
 
-const MOST_LOGO_BYTES: usize = 100 << 10;
+pub const MOST_LOGO_BYTES: usize = 100 << 10;
 const MOST_FRAME_ORIGINS: usize = 20;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -75,6 +75,12 @@ impl Logo {
 impl From<Branding> for BrandingView {
     fn from(Branding { name, logo, color, frame_origins }: Branding) -> Self {
         Self { name, logo, color, frame_origins }
+    }
+}
+
+impl Default for BrandingView {
+    fn default() -> Self {
+        Branding::default().into()
     }
 }
 

@@ -67,21 +67,23 @@ pub fn portal_path(tenant: &str, environment: Environment) -> String {
     format!("/portal/{}/{environment}", tenant.replace("%7E", "~"))
 }
 
-fn signed_out() -> Error {
-    Error::new(ErrorKind::Unauthenticated, "signed_out", "The login has expired or been revoked")
+impl Error {
+    pub fn signed_out() -> Self {
+        Self::new(ErrorKind::Unauthenticated, "signed_out", "The login has expired or been revoked")
+    }
 }
 
 fn find_login(tx: &mut Tx, token: &str, is_link: bool, now: Timestamp) -> Result<(Login, ApiKey)> {
     let login = tx.login(&hash_key(token), now)?.filter(|login| login.is_link == is_link);
-    let login = login.ok_or_else(signed_out)?;
-    Ok((login, tx.api_key(login.api_key)?.ok_or_else(signed_out)?))
+    let login = login.ok_or_else(Error::signed_out)?;
+    Ok((login, tx.api_key(login.api_key)?.ok_or_else(Error::signed_out)?))
 }
 
 /// The login's tenant, if the login is for that address.
 fn tenant_at(tx: &mut Tx, login: &Login, (id, environment): &PortalAddress) -> Result<Tenant> {
     let realm = login.realm.filter(|realm| realm.environment() == *environment);
-    let tenant = tx.tenant(realm.ok_or_else(signed_out)?.tenant())?;
-    tenant.filter(|tenant| tenant.id == *id).ok_or_else(signed_out)
+    let tenant = tx.tenant(realm.ok_or_else(Error::signed_out)?.tenant())?;
+    tenant.filter(|tenant| tenant.id == *id).ok_or_else(Error::signed_out)
 }
 
 fn start_login(
@@ -206,7 +208,7 @@ impl Service {
         self.read(move |tx| {
             let (login, key) = find_login(tx, &token.0, false, now)?;
             if login.realm.is_some() {
-                return Err(signed_out());
+                return Err(Error::signed_out());
             }
             let caller = Caller::of(&key, tx.revision()?);
             Ok(Caller { actor: format!("{}, in the console", caller.actor).into(), ..caller })

@@ -7,6 +7,7 @@ mod events;
 mod extract;
 mod listeners;
 mod operations;
+mod portal;
 mod reply;
 mod tenants;
 mod webhooks;
@@ -31,6 +32,7 @@ fn routes() -> Routes {
         .merge(webhooks::routes())
         .merge(deliveries::routes())
         .merge(listeners::routes())
+        .merge(portal::routes())
 }
 
 pub fn openapi() -> serde_json::Value {

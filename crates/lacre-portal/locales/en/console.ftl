@@ -1,0 +1,107 @@
+sign-in = Sign in
+platform-key = Platform key
+sign-in-hint = An admin key can change things, and a read key can look. The server prints where the first one is kept.
+
+## Overview
+
+sending = Sending
+paused = Paused
+pause = Pause sending
+resume = Resume sending
+paused-help = Events are still accepted. Nothing is sent, and no attempt is used up.
+throughput = Throughput
+throughput-note = attempts in the last full minute
+backlog = Backlog
+backlog-age = The oldest became due { $when }
+backlog-on-time = Nothing is overdue
+dead-letters = Dead letters
+last-hour = Last hour
+nodes = Nodes
+node-role = Role
+node-version = Version
+node-in-flight = In flight
+node-started = Started
+node-seen = Last seen
+recover = Recover from an outage
+recover-help = After an outage of your own, this re-enables the webhooks that were disabled automatically in that time, and replays what failed in it.
+recover-tenant = Tenant ID (empty for all)
+recover-confirm = Recover
+
+## Tenants
+
+tenant = Tenant
+tenant-id = Tenant ID
+find = Find
+contract = Contract
+contract-default = The default
+no-address = No address for notices
+tenant-add = Add a tenant
+tenant-create = Create tenant
+tenants-empty = No tenants yet
+tenants-empty-help = A tenant is one of your customers. Add one here, or with POST /v1/tenants.
+tenants-no-match = No tenant has that ID
+tenants-no-match-help = Give the whole ID, in its own letter case.
+open-portal = Open portal
+open-portal-live = Open live portal
+open-portal-test = Open test portal
+end-logins = End portal logins
+end-logins-help = Signs everyone out of this tenant's portal, live and test, and ends its portal links.
+end-logins-confirm = End all logins
+tenant-delete-help = Erases the tenant with its keys, webhooks, events and deliveries. This cannot be undone.
+tenant-delete-label = Type the tenant's ID to confirm
+tenant-delete-confirm = Delete tenant
+
+## Keys
+
+key = Key
+keys-title = Platform keys
+keys-lead = Revoking a key also ends the logins and portal links that came from it.
+tenant-keys = API keys
+keys-empty = No keys
+keys-empty-help = With a key, the tenant can manage its webhooks through the API. The portal needs none.
+key-name = Name of a new key
+key-access = Access
+key-create = Create key
+key-created = Key created
+scope-admin = admin: everything
+scope-publish = publish: only publishes events
+scope-read = read: only looks
+revoke = Revoke
+revoke-confirm = Revoke now
+
+## Lists
+
+failing-title = Failing webhooks
+failing-lead = Those of any tenant that have failed since their last success.
+failing-empty = No webhook is failing
+failing-empty-help = One appears here at its first failed attempt, and leaves at its next success.
+failing-in-a-row = Dead letters in a row
+failing-first = First failure
+operator-webhook = The operator's own webhook
+notices-title = Notices waiting
+notices-lead = Emails about disabled webhooks that have not gone out. None is dropped.
+notices-empty = No notices are waiting
+notices-empty-help = One that cannot be sent waits here, with the reason.
+no-mailer = This node has no mail server, so notices wait. Start it with --smtp-url and --mail-from.
+notice-obstacle = Why it waits
+notice-no-server = No mail server
+notice-queued = Queued
+audit-lead = Who changed or replayed what, newest first.
+audit-when = When
+audit-what = What
+audit-who = Who
+audit-empty = No entries
+audit-empty-help = Every change and replay is recorded here. A tenant's ID must be given whole.
+
+## Branding
+
+branding-lead = How your customers see the portal.
+brand-name-hint = Shown in the portal and in emails.
+color = Colour
+color-hint = As #rrggbb, or empty for the default. Text is adjusted to stay readable in light and dark mode.
+logo-file = Logo
+logo-url = Logo as a data URL
+logo-hint = PNG, JPEG, WebP or SVG, up to 100 KiB. Empty keeps the present one.
+logo-remove = Remove the logo
+frame-origins = Origins that may frame the portal
+frame-origins-hint = One on each line. The console can never be framed.

@@ -1,0 +1,158 @@
+paused-for-tenant = Sending is paused. Events are kept, and go out when it resumes.
+address-missing = We have no address for telling you when a webhook is disabled.
+address-add = Add an email address
+
+## Webhooks
+
+webhook = Webhook
+webhooks-lead = { $platform } sends each event to these endpoints as it happens.
+webhooks-limit = { $count ->
+    [one] You can have one webhook in each environment.
+   *[other] You can have { $count } webhooks in each environment.
+}
+webhooks-empty = No webhooks yet
+webhooks-empty-help = Add the URL of your endpoint, then send it a test. The Guide has code that verifies each request.
+webhook-add = Add a webhook
+webhook-create = Create webhook
+webhook-edit = Edit webhook
+webhook-deleted = Deleted
+endpoint = Endpoint
+events = Events
+events-all = All events
+events-some = { $count ->
+    [one] 1 type
+   *[other] { $count } types
+}
+success-rate = Success, 24 h
+latency = Response time
+no-attempts = No attempts
+last-day = Last 24 hours
+recent-deliveries = Recent deliveries
+failures-count = { $count ->
+    [one] 1 failure
+   *[other] { $count } failures
+}
+failures-at-least = { $number } or more failures
+failing-since = Every attempt has failed since the first failure, { $when }. { $count ->
+    [0] Open a delivery to see why.
+    [one] One delivery has been given up on. Open it to see why.
+   *[other] { $count } deliveries in a row have been given up on. Open one to see why.
+}
+disabled-title = { $url } is disabled
+disabled-manual = It was disabled by hand.
+disabled-endpoint_gone = The endpoint answered that it does not exist.
+disabled-consecutive_failures = Too many deliveries in a row failed.
+disabled-failing_too_long = It failed for too long without one success.
+disabled-meanwhile = For 30 days, what it misses is kept under Failures. Fix the endpoint, check it with a test, then re-enable it.
+enable-and-replay = Re-enable and replay
+
+url = Endpoint URL
+url-hint = A public https:// address that accepts POST requests.
+description = Description (optional)
+events-hint = Tick none to receive every type, including any that are added later.
+event-families = Families of events
+event-families-hint = Separated by commas. A name that ends in .* stands for every type that starts that way.
+event-patterns-hint = Separated by commas. A name that ends in .* stands for a whole family. Leave it empty to receive everything.
+advanced = Custom headers and flow control
+custom-headers = Custom headers
+custom-headers-hint = One Name: value on each line. Saved values are hidden: leave the asterisks to keep one. A new host clears them.
+max-concurrency = Requests at once
+max-concurrency-hint = The most that may be open together. Empty lets us choose.
+rate-limit = Requests per second
+rate-limit-hint = The rest wait their turn. Empty means no limit.
+
+secret = Signing secret
+secret-help = Your endpoint uses it to check that each request comes from { $platform }.
+secret-title-created = Webhook created
+secret-title-rotated = Secret rotated
+secret-title-revoked = Secret rotated, and earlier ones revoked
+secret-rotated = Secret rotated
+public-key = Public key
+public-key-help = Your endpoint verifies each request with this key, which is not secret.
+rotate = Rotate the secret
+rotate-revoke = The secret has leaked: stop signing with it at once
+rotate-confirm = Rotate now
+disable = Disable
+disable-help = Nothing more is sent. Pending deliveries and new events are kept under Failures, ready to replay.
+disable-confirm = Disable webhook
+enable = Enable without replaying
+enable-help = New events are sent again. What it missed stays under Failures.
+enable-confirm = Enable webhook
+webhook-delete-help = Its pending deliveries are cancelled. This cannot be undone.
+webhook-delete-confirm = Delete webhook
+
+## Tests
+
+test = Test
+test-type = Event to send
+test-title = Test result
+test-lead = Signed and sent like a real delivery, once. It does not affect the webhook's health.
+test-passed = Accepted
+test-failed = Failed
+test-again = Test again
+back-to-webhook = Back to the webhook
+request = Request
+response = Response
+empty-body = The response has no body.
+no-answer = No response came.
+
+## Deliveries
+
+deliveries-lead = Each event on its way to each webhook, newest first.
+deliveries-search = Delivery ID, event ID or subject
+deliveries-empty = No deliveries yet
+deliveries-empty-help = They appear here when an event happens that a webhook subscribes to. Tests are not listed.
+deliveries-no-match = No delivery matches
+deliveries-no-match-help = An ID or a subject must be given whole. Live and test deliveries are kept apart, and old ones are removed.
+status = Status
+status-pending = Pending
+status-delivered = Delivered
+status-dead = Failed
+status-cancelled = Cancelled
+event = Event
+event-type = Event type
+event-id = Event ID
+delivery-id = Delivery ID
+subject = Subject
+ended = Ended
+last-answer = Last response
+not-attempted = Not sent
+next-attempt = Next attempt
+retry-now = Retry now
+replay = Replay
+dead-because-retries_exhausted = Every attempt failed. It is sent again only if you replay it.
+dead-because-rejected = The endpoint gave a response that is not retried. It is sent again only if you replay it.
+dead-because-webhook_disabled = The webhook was disabled. It is sent again only if you replay it.
+attempts-empty = No attempts
+attempts-empty-help = Nothing has been sent to the endpoint for this delivery.
+headers-rebuilt = Headers are not stored. These are rebuilt for the last attempt from the current settings, with the signature and custom values hidden.
+exact-body = The exact body, without the spacing added here
+link-expired = Link expired
+link-expired-title = The link in { $fields } has expired
+link-expired-help = A replay sends the same body, with the same expired link. Fetch the document from { $platform } by its ID instead.
+dismiss = Dismiss
+dismiss-help = It leaves Failures and can no longer be replayed.
+dismiss-confirm = Dismiss delivery
+
+## Failures
+
+failures-lead = Deliveries that will not be tried again by themselves. They stay here until you replay or dismiss them.
+failures-of-all = Show all webhooks
+failures-empty = No failures
+failures-empty-help = When a delivery cannot be made, it waits here for you to replay it.
+reason = Reason
+reason-retries_exhausted = Out of attempts
+reason-rejected = Rejected
+reason-webhook_disabled = Webhook disabled
+select = Select
+select-all = Select all on this page
+replay-selected = Replay selected
+replay-range = Replay a time range, or everything
+replay-range-help = Replays every failure created in that time, on all pages. Leave both times empty to replay them all.
+replay-range-confirm = Replay all in range
+all-active-webhooks = All active webhooks
+
+## Settings
+
+settings-lead = These apply to both live and test.
+notify-email-hint = We write to it when a webhook is disabled. A shared inbox works best.

@@ -1,0 +1,107 @@
+sign-in = Entrar
+platform-key = Clave de plataforma
+sign-in-hint = Una clave admin permite hacer cambios; una read, solo consultar. El servidor indica al arrancar dónde está la primera.
+
+## Overview
+
+sending = Enviando
+paused = En pausa
+pause = Pausar los envíos
+resume = Reanudar los envíos
+paused-help = Se siguen aceptando eventos. No se envía nada y no se gasta ningún intento.
+throughput = Tráfico
+throughput-note = intentos en el último minuto completo
+backlog = En cola
+backlog-age = La más antigua venció { $when }
+backlog-on-time = Nada lleva retraso
+dead-letters = Entregas fallidas
+last-hour = Última hora
+nodes = Nodos
+node-role = Función
+node-version = Versión
+node-in-flight = En curso
+node-started = Arranque
+node-seen = Última señal
+recover = Recuperarse de una caída
+recover-help = Tras una caída propia, reactiva los webhooks que se desactivaron automáticamente en ese periodo y reenvía lo que falló en él.
+recover-tenant = ID del cliente (en blanco, todos)
+recover-confirm = Recuperar
+
+## Tenants
+
+tenant = Cliente
+tenant-id = ID del cliente
+find = Buscar
+contract = Contrato
+contract-default = El predeterminado
+no-address = Sin correo para avisos
+tenant-add = Añadir un cliente
+tenant-create = Crear cliente
+tenants-empty = Aún no hay clientes
+tenants-empty-help = Cada cliente de tu plataforma tiene sus propios webhooks. Añade uno aquí o con POST /v1/tenants.
+tenants-no-match = Ningún cliente tiene ese ID
+tenants-no-match-help = Escribe el ID completo, respetando las mayúsculas.
+open-portal = Abrir el portal
+open-portal-live = Portal de producción
+open-portal-test = Portal de pruebas
+end-logins = Cerrar las sesiones del portal
+end-logins-help = Cierra todas las sesiones del portal de este cliente, en producción y en pruebas, y anula sus enlaces.
+end-logins-confirm = Cerrar todas las sesiones
+tenant-delete-help = Borra el cliente con sus claves, webhooks, eventos y entregas. No se puede deshacer.
+tenant-delete-label = Escribe el ID del cliente para confirmar
+tenant-delete-confirm = Eliminar cliente
+
+## Keys
+
+key = Clave
+keys-title = Claves de plataforma
+keys-lead = Al revocar una clave se anulan también las sesiones y los enlaces al portal creados con ella.
+tenant-keys = Claves de API
+keys-empty = No hay claves
+keys-empty-help = Con una clave, el cliente puede gestionar sus webhooks por la API. El portal no la necesita.
+key-name = Nombre de la clave nueva
+key-access = Acceso
+key-create = Crear clave
+key-created = Clave creada
+scope-admin = admin: todo
+scope-publish = publish: solo publica eventos
+scope-read = read: solo consulta
+revoke = Revocar
+revoke-confirm = Revocar ya
+
+## Lists
+
+failing-title = Webhooks con fallos
+failing-lead = Los de cualquier cliente que han fallado desde su último éxito.
+failing-empty = Ningún webhook está fallando
+failing-empty-help = Aparecen aquí con su primer intento fallido y salen con su siguiente éxito.
+failing-in-a-row = Fallidas seguidas
+failing-first = Primer fallo
+operator-webhook = El webhook del operador
+notices-title = Avisos pendientes
+notices-lead = Correos sobre webhooks desactivados que aún no han salido. No se pierde ninguno.
+notices-empty = No hay avisos pendientes
+notices-empty-help = Los que no se puedan enviar esperarán aquí, con el motivo.
+no-mailer = Este nodo no tiene servidor de correo, así que los avisos esperan. Arráncalo con --smtp-url y --mail-from.
+notice-obstacle = Por qué espera
+notice-no-server = Sin servidor de correo
+notice-queued = En cola
+audit-lead = Quién cambió o reenvió qué, empezando por lo más reciente.
+audit-when = Cuándo
+audit-what = Qué
+audit-who = Quién
+audit-empty = No hay entradas
+audit-empty-help = Aquí se anota cada cambio y cada reenvío. El ID de un cliente debe estar completo.
+
+## Branding
+
+branding-lead = Cómo ven el portal tus clientes.
+brand-name-hint = Aparece en el portal y en los correos.
+color = Color
+color-hint = Como #rrggbb, o en blanco para el predeterminado. El texto se ajusta para que se lea bien en modo claro y oscuro.
+logo-file = Logotipo
+logo-url = Logotipo como URL data:
+logo-hint = PNG, JPEG, WebP o SVG, hasta 100 KiB. En blanco, se conserva el actual.
+logo-remove = Quitar el logotipo
+frame-origins = Orígenes que pueden incrustar el portal
+frame-origins-hint = Uno por línea. La consola nunca se puede incrustar.

@@ -1,0 +1,158 @@
+paused-for-tenant = Los envíos están en pausa. Los eventos se guardan y saldrán cuando se reanuden.
+address-missing = No tenemos una dirección para avisarte si se desactiva un webhook.
+address-add = Añadir un correo
+
+## Webhooks
+
+webhook = Webhook
+webhooks-lead = { $platform } envía cada evento a estos endpoints en cuanto ocurre.
+webhooks-limit = { $count ->
+    [one] Puedes tener un webhook en cada entorno.
+   *[other] Puedes tener { $count } webhooks en cada entorno.
+}
+webhooks-empty = Aún no hay webhooks
+webhooks-empty-help = Añade la URL de tu endpoint y envíale una prueba. En la Guía hay código para verificar cada petición.
+webhook-add = Añadir un webhook
+webhook-create = Crear webhook
+webhook-edit = Editar webhook
+webhook-deleted = Eliminado
+endpoint = Endpoint
+events = Eventos
+events-all = Todos
+events-some = { $count ->
+    [one] 1 tipo
+   *[other] { $count } tipos
+}
+success-rate = Éxito, 24 h
+latency = Tiempo de respuesta
+no-attempts = Sin intentos
+last-day = Últimas 24 horas
+recent-deliveries = Entregas recientes
+failures-count = { $count ->
+    [one] 1 fallo
+   *[other] { $count } fallos
+}
+failures-at-least = { $number } fallos o más
+failing-since = Todos los intentos han fallado desde el primer fallo, { $when }. { $count ->
+    [0] Abre una entrega para ver por qué.
+    [one] Una entrega ha fallado definitivamente. Ábrela para ver por qué.
+   *[other] Han fallado definitivamente { $count } entregas seguidas. Abre una para ver por qué.
+}
+disabled-title = { $url } está desactivado
+disabled-manual = Se desactivó manualmente.
+disabled-endpoint_gone = El endpoint respondió que no existe.
+disabled-consecutive_failures = Fallaron demasiadas entregas seguidas.
+disabled-failing_too_long = Estuvo demasiado tiempo fallando, sin ningún éxito.
+disabled-meanwhile = Durante 30 días, lo que no recibe se guarda en Fallos. Repara el endpoint, compruébalo con una prueba y reactívalo.
+enable-and-replay = Reactivar y reenviar
+
+url = URL del endpoint
+url-hint = Una dirección https:// pública que acepte peticiones POST.
+description = Descripción (opcional)
+events-hint = No marques ninguno para recibir todos los tipos, también los que se añadan más adelante.
+event-families = Familias de eventos
+event-families-hint = Separadas por comas. Un nombre que acaba en .* incluye todos los tipos que empiezan así.
+event-patterns-hint = Separados por comas. Un nombre que acaba en .* incluye toda una familia. Déjalo en blanco para recibirlo todo.
+advanced = Cabeceras personalizadas y control de flujo
+custom-headers = Cabeceras personalizadas
+custom-headers-hint = Una por línea, como Nombre: valor. Los valores guardados se ocultan: deja los asteriscos para conservarlos. Se borran al cambiar de host.
+max-concurrency = Peticiones simultáneas
+max-concurrency-hint = Cuántas puede haber abiertas a la vez. En blanco, lo decidimos nosotros.
+rate-limit = Peticiones por segundo
+rate-limit-hint = Las demás esperan su turno. En blanco, no hay límite.
+
+secret = Secreto de firma
+secret-help = Tu endpoint lo usa para comprobar que cada petición viene de { $platform }.
+secret-title-created = Webhook creado
+secret-title-rotated = Secreto rotado
+secret-title-revoked = Secreto rotado y anteriores revocados
+secret-rotated = Última rotación del secreto
+public-key = Clave pública
+public-key-help = Tu endpoint verifica cada petición con esta clave, que no es secreta.
+rotate = Rotar el secreto
+rotate-revoke = El secreto se ha filtrado: dejar de firmar con él de inmediato
+rotate-confirm = Rotar ahora
+disable = Desactivar
+disable-help = No se envía nada más. Las entregas pendientes y los eventos nuevos se guardan en Fallos, listos para reenviar.
+disable-confirm = Desactivar webhook
+enable = Activar sin reenviar
+enable-help = Vuelven a enviarse los eventos nuevos. Lo que no recibió se queda en Fallos.
+enable-confirm = Activar webhook
+webhook-delete-help = Sus entregas pendientes se cancelan. No se puede deshacer.
+webhook-delete-confirm = Eliminar webhook
+
+## Tests
+
+test = Probar
+test-type = Evento que se envía
+test-title = Resultado de la prueba
+test-lead = Se firma y se envía como una entrega real, una sola vez. No afecta al estado del webhook.
+test-passed = Aceptada
+test-failed = Fallida
+test-again = Probar de nuevo
+back-to-webhook = Volver al webhook
+request = Petición
+response = Respuesta
+empty-body = La respuesta no tiene cuerpo.
+no-answer = No llegó ninguna respuesta.
+
+## Deliveries
+
+deliveries-lead = Cada evento de camino a cada webhook, empezando por el más reciente.
+deliveries-search = ID de entrega, ID de evento o referencia
+deliveries-empty = Aún no hay entregas
+deliveries-empty-help = Aparecerán aquí cuando ocurra un evento al que esté suscrito un webhook. Los envíos de prueba no se listan.
+deliveries-no-match = Ninguna entrega coincide
+deliveries-no-match-help = El ID o la referencia deben estar completos. Las entregas de producción y de pruebas van por separado, y las antiguas se eliminan.
+status = Estado
+status-pending = Pendiente
+status-delivered = Entregada
+status-dead = Fallida
+status-cancelled = Cancelada
+event = Evento
+event-type = Tipo de evento
+event-id = ID del evento
+delivery-id = ID de la entrega
+subject = Referencia
+ended = Fin
+last-answer = Última respuesta
+not-attempted = Sin enviar
+next-attempt = Próximo intento
+retry-now = Reintentar ahora
+replay = Reenviar
+dead-because-retries_exhausted = Fallaron todos los intentos. Solo volverá a enviarse si la reenvías.
+dead-because-rejected = El endpoint dio una respuesta que no se reintenta. Solo volverá a enviarse si la reenvías.
+dead-because-webhook_disabled = El webhook estaba desactivado. Solo volverá a enviarse si la reenvías.
+attempts-empty = Sin intentos
+attempts-empty-help = No se ha enviado nada al endpoint para esta entrega.
+headers-rebuilt = Las cabeceras no se guardan. Estas se han reconstruido para el último intento con la configuración actual, ocultando la firma y los valores personalizados.
+exact-body = El cuerpo exacto, sin los espacios añadidos aquí
+link-expired = Enlace caducado
+link-expired-title = El enlace de { $fields } ha caducado
+link-expired-help = Un reenvío lleva el mismo cuerpo, con el mismo enlace caducado. Pide el documento a { $platform } por su ID.
+dismiss = Descartar
+dismiss-help = Sale de Fallos y ya no se podrá reenviar.
+dismiss-confirm = Descartar entrega
+
+## Failures
+
+failures-lead = Entregas que ya no se reintentan solas. Se quedan aquí hasta que las reenvíes o las descartes.
+failures-of-all = Ver todos los webhooks
+failures-empty = No hay fallos
+failures-empty-help = Cuando una entrega no se puede completar, espera aquí a que la reenvíes.
+reason = Motivo
+reason-retries_exhausted = Intentos agotados
+reason-rejected = Rechazada
+reason-webhook_disabled = Webhook desactivado
+select = Seleccionar
+select-all = Seleccionar toda la página
+replay-selected = Reenviar la selección
+replay-range = Reenviar un periodo, o todo
+replay-range-help = Reenvía todos los fallos creados en ese periodo, de todas las páginas. Deja las dos fechas en blanco para reenviarlos todos.
+replay-range-confirm = Reenviar el periodo
+all-active-webhooks = Todos los webhooks activos
+
+## Settings
+
+settings-lead = Se aplican tanto a producción como a pruebas.
+notify-email-hint = Te escribimos aquí cuando se desactiva un webhook. Lo mejor es un buzón compartido.

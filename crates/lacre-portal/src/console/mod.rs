@@ -1,0 +1,51 @@
+//! The operator's pages, below `/console`.
+
+mod branding;
+mod keys;
+mod lists;
+mod overview;
+mod sign_in;
+mod tenants;
+
+use axum::{
+    Router,
+    routing::{get, post},
+};
+use lacre_service::Caller;
+
+type Visit = crate::visit::Visit<Caller>;
+
+pub fn routes() -> Router {
+    Router::new()
+        .route("/", get(async |visit: Visit| visit.page.go_to("/overview")))
+        .route("/overview", get(overview::show))
+        .route("/overview/pause", post(overview::set_paused))
+        .route("/overview/recover", post(overview::recover))
+        .route("/tenants", get(tenants::list).post(tenants::create))
+        .route("/tenants/{tenant}", get(tenants::show).post(tenants::update))
+        .route("/tenants/{tenant}/portal", post(tenants::open_portal))
+        .route("/tenants/{tenant}/pause", post(tenants::set_paused))
+        .route("/tenants/{tenant}/end-logins", post(tenants::end_logins))
+        .route("/tenants/{tenant}/delete", post(tenants::delete))
+        .route("/tenants/{tenant}/keys", post(keys::create))
+        .route("/tenants/{tenant}/keys/{id}/revoke", post(keys::revoke))
+        .route("/keys", get(keys::list).post(keys::create))
+        .route("/keys/{id}/revoke", post(keys::revoke))
+        .route("/failing", get(lists::failing))
+        .route("/notices", get(lists::notices))
+        .route("/audit", get(lists::audit))
+        .route("/branding", get(branding::show).post(branding::save))
+        .route("/sign-out", post(async |visit: Visit| visit.sign_out("/sign-in").await))
+}
+
+/// The pages that need no login.
+pub fn entrance() -> Router {
+    Router::new()
+        .route("/sign-in", get(sign_in::show).post(sign_in::submit))
+        .route("/language", get(sign_in::choose_language))
+}
+
+/// A tenant's id may hold characters that a path cannot.
+fn tenant_path(id: &str) -> String {
+    format!("/tenants/{}", url::form_urlencoded::byte_serialize(id.as_bytes()).collect::<String>())
+}

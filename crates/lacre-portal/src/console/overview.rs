@@ -1,0 +1,60 @@
+//! Throughput, the backlog and the nodes; pausing and recovering.
+
+use askama::Template;
+use lacre_service::{Error, NodeView, PauseTarget, QueueStatus, Recovery, Stats};
+
+use super::Visit;
+use crate::{chart::Chart, fields::Fields, frame::Frame, problem::Answer};
+
+#[derive(Template)]
+#[template(path = "console/overview.html")]
+struct Overview<'a> {
+    page: &'a Frame,
+    form: &'a Fields,
+    queue: QueueStatus,
+    stats: &'a Stats,
+    chart: Chart<'a>,
+    nodes: Vec<NodeView>,
+}
+
+impl Overview<'_> {
+    /// The attempts of the last minute that is over.
+    fn last_minute(&self) -> u64 {
+        let period = self.stats.periods.iter().nth_back(1);
+        period.map_or(0, |period| period.counts.succeeded + period.counts.failed)
+    }
+}
+
+pub async fn show(visit: Visit) -> Answer {
+    let (Visit { service, page, fields: form, .. }, reader) = (&visit, visit.reader()?);
+    let (queue, stats, nodes) = tokio::try_join!(
+        service.queue_status(&reader),
+        service.throughput(&reader),
+        service.nodes(&reader),
+    )?;
+    let chart = Chart::new(page, &stats);
+    page.show(Overview { page, form, queue, stats: &stats, chart, nodes: nodes.data })
+}
+
+pub async fn set_paused(visit: Visit) -> Answer {
+    let paused = visit.fields.require("paused")?;
+    visit.service.set_paused(&visit.admin()?, PauseTarget::default(), paused).await?;
+    if paused { visit.page.go_to("/overview") } else { visit.page.done("/overview", "resumed") }
+}
+
+pub async fn recover(mut visit: Visit) -> Answer {
+    let admin = visit.admin()?;
+    let recovered = async {
+        let (since, until) = visit.fields.range()?;
+        let since = since.ok_or_else(|| Error::invalid("since", "it is empty"))?;
+        let recovery = Recovery { since, until, tenant: visit.fields.optional("tenant") };
+        visit.service.recover(&admin, recovery).await
+    };
+    match recovered.await {
+        Ok(done) => visit.page.done_with_count("/overview", "recovered", done.webhooks_enabled),
+        Err(error) => {
+            visit.page.report(&error);
+            show(visit).await
+        }
+    }
+}

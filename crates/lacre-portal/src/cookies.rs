@@ -1,0 +1,57 @@
+//! The cookie that holds a login.
+
+use axum::{
+    http::{HeaderMap, HeaderValue, header},
+    response::Response,
+};
+use cookie::{Cookie, SameSite};
+use lacre_service::LoginToken;
+
+pub fn read(headers: &HeaderMap, name: &str) -> Option<String> {
+    let lines = headers.get_all(header::COOKIE).into_iter();
+    let mut cookies = lines
+        .flat_map(|line| Cookie::split_parse(String::from_utf8_lossy(line.as_bytes())).flatten());
+    cookies.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().into())
+}
+
+pub fn attach(mut response: Response, cookie: &Cookie) -> Response {
+    let line = HeaderValue::try_from(cookie.to_string());
+    response.headers_mut().extend(line.map(|line| (header::SET_COOKIE, line)));
+    response
+}
+
+/// What decides a login cookie's attributes.
+#[derive(Clone, Copy)]
+pub struct LoginCookie {
+    pub https: bool,
+    /// Browsers say so only to an origin that they take `Secure` cookies from.
+    pub framed: bool,
+}
+
+impl LoginCookie {
+    /// A frame has a cookie of its own, so that the ordinary one can stay `SameSite=Lax`.
+    fn name(self) -> &'static str {
+        if self.framed { "lacre_framed_login" } else { "lacre_login" }
+    }
+
+    pub fn token(self, headers: &HeaderMap) -> Option<LoginToken> {
+        read(headers, self.name()).map(LoginToken)
+    }
+
+    /// Without a token, it removes the cookie.
+    pub fn set(self, response: Response, path: &str, token: Option<LoginToken>) -> Response {
+        let mut cookie = Cookie::build(self.name())
+            .path(path)
+            .http_only(true)
+            .secure(self.https || self.framed)
+            .same_site(if self.framed { SameSite::None } else { SameSite::Lax })
+            // Browsers that block third-party cookies still keep these.
+            .partitioned(self.framed)
+            .build();
+        match token {
+            Some(token) => cookie.set_value(token.0),
+            None => cookie.make_removal(),
+        }
+        attach(response, &cookie)
+    }
+}

@@ -1,0 +1,96 @@
+//! A tenant's pages, below `/portal/<tenant>/<environment>`.
+
+mod deliveries;
+mod explanation;
+mod failures;
+mod guide;
+mod settings;
+mod test_send;
+mod webhook_form;
+mod webhooks;
+
+use axum::{
+    Router,
+    routing::{get, post},
+};
+use lacre_service::{Account, Error, PageQuery, Result, WebhookView, portal_path};
+
+use crate::{
+    gate::portal_address,
+    problem::{Answer, ProblemPage},
+};
+
+type Visit = crate::visit::Visit<Account>;
+type Stranger = crate::visit::Visit<()>;
+
+pub fn routes() -> Router {
+    Router::new()
+        .route("/", get(async |visit: Visit| visit.page.go_to("/webhooks")))
+        .route("/webhooks", get(webhooks::list))
+        .route("/webhooks/new", get(webhook_form::blank).post(webhook_form::create))
+        .route("/webhooks/{id}", get(webhooks::show))
+        .route("/webhooks/{id}/edit", get(webhook_form::filled).post(webhook_form::update))
+        .route("/webhooks/{id}/test", post(test_send::send))
+        .route("/webhooks/{id}/rotate", post(webhooks::rotate))
+        .route("/webhooks/{id}/disable", post(webhooks::disable))
+        .route("/webhooks/{id}/enable", post(webhooks::enable))
+        .route("/webhooks/{id}/delete", post(webhooks::delete))
+        .route("/deliveries", get(deliveries::list))
+        .route("/deliveries/{id}", get(deliveries::show))
+        .route("/deliveries/{id}/replay", post(deliveries::replay))
+        .route("/deliveries/{id}/dismiss", post(deliveries::dismiss))
+        .route("/failures", get(failures::list))
+        .route("/failures/replay", post(failures::replay_chosen))
+        .route("/failures/replay-range", post(failures::replay_range))
+        .route("/guide", get(guide::show))
+        .route("/settings", get(settings::show).post(settings::save))
+        .route("/sign-out", post(sign_out))
+}
+
+/// Follows a portal link, and redirects so that its token leaves the address bar.
+pub async fn enter(mut visit: Stranger) -> Answer {
+    let (service, address) = (&visit.service, portal_address(&visit.path)?);
+    let page = &mut visit.page;
+    page.base = page.root.clone() + &portal_path(&address.0, address.1);
+    let link = visit.fields.get("token").into();
+    let error = match service.follow_portal_link(link, address.clone(), visit.token.clone()).await {
+        Ok(token) => {
+            return Ok(visit.cookie.set(page.go_to("/webhooks")?, &page.base, Some(token)));
+        }
+        Err(error) => error,
+    };
+    // Reloading the platform's page loads its frame from the old link again.
+    if let Some(token) = visit.token
+        && service.portal_account(token, address).await.is_ok()
+    {
+        return page.go_to("/webhooks");
+    }
+    page.report(&error);
+    page.stand_at("/webhooks");
+    page.show(ProblemPage { page })
+}
+
+async fn sign_out(visit: Visit) -> Answer {
+    visit.sign_out("/signed-out").await
+}
+
+pub async fn signed_out(mut visit: Stranger) -> Answer {
+    visit.page.address = None;
+    if visit.page.done.is_none() {
+        visit.page.report(&Error::signed_out());
+    }
+    visit.page.show(ProblemPage { page: &visit.page })
+}
+
+/// For naming the webhooks of deliveries, and choosing one.
+async fn all_webhooks(visit: &Visit) -> Result<Vec<WebhookView>> {
+    let (mut all, mut page) = (Vec::new(), PageQuery { limit: Some(250), cursor: None });
+    loop {
+        let found = visit.service.webhooks(&visit.who, page.clone()).await?;
+        all.extend(found.data);
+        page.cursor = found.next_cursor;
+        if page.cursor.is_none() {
+            return Ok(all);
+        }
+    }
+}

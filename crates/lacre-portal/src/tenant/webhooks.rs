@@ -1,0 +1,106 @@
+//! The list of webhooks, one webhook's page, and its buttons.
+
+use askama::Template;
+use lacre_core::{Environment, contract::Contract};
+use lacre_service::{
+    AttemptCounts, DeliveryQuery, DeliveryView, Enabling, EventQuery, MOST_COUNTED, Page,
+    PageQuery, Rotation, WebhookStats, WebhookView, WebhookWithSecret,
+};
+
+use super::Visit;
+use crate::{chart::Chart, fields::Fields, frame::Frame, problem::Answer};
+
+const RECENT_DELIVERIES: usize = 8;
+
+#[derive(Template)]
+#[template(path = "tenant/webhooks.html")]
+struct List<'a> {
+    page: &'a Frame,
+    form: &'a Fields,
+    list: Page<(WebhookView, AttemptCounts)>,
+    /// Set when the contract allows no more than there are.
+    limit_reached: Option<u32>,
+}
+
+#[derive(Template)]
+#[template(path = "tenant/webhook.html")]
+struct Detail<'a> {
+    page: &'a Frame,
+    contract: &'a Contract,
+    webhook: WebhookView,
+    stats: &'a WebhookStats,
+    chart: Chart<'a>,
+    more_dead_letters: bool,
+    offers_examples: bool,
+    recent: Vec<DeliveryView>,
+}
+
+#[derive(Template)]
+#[template(path = "tenant/secret.html")]
+struct Secret<'a> {
+    page: &'a Frame,
+    made: WebhookWithSecret,
+    /// Which of the messages `secret-title-*` heads the page.
+    occasion: &'a str,
+    contract: &'a Contract,
+}
+
+pub async fn list(visit: Visit) -> Answer {
+    let list = visit.service.webhooks_with_counts(&visit.who, visit.fields.page()).await?;
+    let count = list.data.iter().filter(|(webhook, _)| webhook.expires_at.is_none()).count();
+    let limit_reached = visit.who.contract.webhooks.max.filter(|most| count >= *most as usize);
+    visit.page.show(List { page: &visit.page, form: &visit.fields, list, limit_reached })
+}
+
+pub async fn show(visit: Visit) -> Answer {
+    let Visit { service, who, page, .. } = &visit;
+    let filter = DeliveryQuery { webhook_id: Some(visit.id()), ..DeliveryQuery::default() };
+    let newest = PageQuery { limit: Some(RECENT_DELIVERIES), cursor: None };
+    let (webhook, stats, recent) = tokio::try_join!(
+        service.webhook(who, visit.id()),
+        service.webhook_stats(who, visit.id()),
+        service.deliveries(who, (filter, EventQuery::default()), newest),
+    )?;
+    page.show(Detail {
+        page,
+        contract: &who.contract,
+        webhook,
+        stats: &stats,
+        chart: Chart::new(page, &stats.attempts),
+        more_dead_letters: stats.dead_letters == MOST_COUNTED,
+        offers_examples: who.environment() == Environment::Test
+            && !who.contract.event_types().is_empty(),
+        recent: recent.data,
+    })
+}
+
+/// The secret is in this one answer, and at no address that could be opened again.
+pub fn show_secret(mut visit: Visit, made: WebhookWithSecret, occasion: &str) -> Answer {
+    visit.page.stand_at(&format!("/webhooks/{}", made.webhook.id));
+    visit.page.show(Secret { page: &visit.page, made, occasion, contract: &visit.who.contract })
+}
+
+pub async fn rotate(visit: Visit) -> Answer {
+    let revoke = visit.fields.has("revokePrevious", true);
+    let rotation = Rotation { revoke_previous: Some(revoke), secret: None };
+    let made = visit.service.rotate_secret(&visit.editor()?, visit.id(), rotation).await?;
+    show_secret(visit, made, if revoke { "revoked" } else { "rotated" })
+}
+
+pub async fn disable(visit: Visit) -> Answer {
+    let webhook = visit.service.disable_webhook(&visit.editor()?, visit.id()).await?;
+    visit.page.go_to(&format!("/webhooks/{}", webhook.id))
+}
+
+pub async fn enable(visit: Visit) -> Answer {
+    let replay = visit.fields.has("replay", true);
+    let enabling = Enabling { replay: Some(replay) };
+    let webhook = visit.service.enable_webhook(&visit.editor()?, visit.id(), enabling).await?;
+    let done = if replay { "enabled-and-replayed" } else { "enabled" };
+    visit.page.done(&format!("/webhooks/{}", webhook.id), done)
+}
+
+pub async fn delete(visit: Visit) -> Answer {
+    visit.service.delete_webhook(&visit.editor()?, visit.id()).await?;
+    visit.page.done("/webhooks", "webhook-deleted")
+}

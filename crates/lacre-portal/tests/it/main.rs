@@ -1,0 +1,42 @@
+//! The two languages say the same things, and the templates ask for nothing else.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
+
+fn text_below(folder: &Path) -> String {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let read = |path: &Path| fs::read_to_string(path).unwrap();
+    paths.map(|path| if path.is_dir() { text_below(&path) } else { read(&path) }).collect()
+}
+
+/// Each message's key, and the variables that it uses.
+fn messages(language: &str) -> BTreeMap<String, BTreeSet<String>> {
+    let (mut messages, mut key) = (BTreeMap::<_, BTreeSet<_>>::new(), "");
+    let text = text_below(&Path::new("locales").join(language));
+    for line in text.lines() {
+        if line.starts_with(char::is_alphabetic) {
+            key = line.split(' ').next().unwrap();
+            assert!(messages.insert(key.to_owned(), [].into()).is_none(), "{key} is set twice");
+        }
+        for variable in line.split("{ $").skip(1) {
+            messages.get_mut(key).unwrap().insert(variable.split(' ').next().unwrap().to_owned());
+        }
+    }
+    messages
+}
+
+#[test]
+fn both_languages_have_the_same_keys_and_variables() {
+    assert_eq!(messages("en"), messages("es"));
+}
+
+#[test]
+fn every_message_that_a_template_names_exists() {
+    let (known, templates) = (messages("en"), text_below(Path::new("templates")));
+    let named = templates.split("say(\"").skip(1).map(|rest| rest.split('"').next().unwrap());
+    let (found, missing): (Vec<_>, Vec<_>) = named.partition(|key| known.contains_key(*key));
+    assert!(!found.is_empty() && missing.is_empty(), "{missing:?}");
+}
