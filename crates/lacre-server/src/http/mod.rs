@@ -2,6 +2,7 @@
 
 mod connections;
 mod request_log;
+mod unread;
 
 use std::{
     convert::Infallible,
@@ -10,7 +11,13 @@ use std::{
 };
 
 use axum::Router;
-use hyper::{Request, body::Incoming, server::conn::http1, service::service_fn};
+use hyper::{
+    Request,
+    body::Incoming,
+    header::{CONNECTION, HeaderValue},
+    server::conn::http1,
+    service::service_fn,
+};
 use hyper_util::rt::TokioIo;
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
@@ -25,6 +32,7 @@ pub(crate) use self::request_log::ErrorCode;
 use self::{
     connections::{Connections, Progress},
     request_log::RequestLog,
+    unread::Unread,
 };
 
 const LARGEST_HEAD: usize = 64 << 10;
@@ -87,12 +95,17 @@ impl Server {
     }
 
     async fn answer(&self, io: impl AsyncRead + AsyncWrite + Unpin, progress: Arc<Progress>) {
+        let unread = Unread::default();
         let service = service_fn(|request: Request<Incoming>| {
             let log = RequestLog::begin(&request);
             progress.note(log.started);
-            let (response, progress) = (self.router.clone().call(request), &progress);
+            let response = self.router.clone().call(request.map(|body| unread.watch(body)));
+            let (progress, unread) = (&progress, &unread);
             async move {
                 let Ok(mut response) = response.await;
+                if unread.remains() {
+                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                }
                 progress.note(log.end(&mut response));
                 Ok::<_, Infallible>(response)
             }
