@@ -136,6 +136,10 @@ impl Dispatcher {
         self.inbox.condition.lock().trouble()
     }
 
+    pub(crate) fn clock_is_off(&self) -> bool {
+        self.inbox.condition.lock().clock_is_off
+    }
+
     /// Whether the operator has paused all sending, by the API or by this node's flag.
     pub fn is_paused(&self, state: &lacre_store::PlatformState) -> bool {
         self.inbox.condition.lock().is_paused(state)

@@ -195,7 +195,7 @@ impl Engine {
         poll: bool,
         parcels: &mut Vec<Parcel>,
     ) -> Result<Outcome> {
-        let (state, now) = (tx.platform_state(self.node)?, self.context.clock.now());
+        let state = tx.platform_state(self.node)?;
         if !state.holds_lease {
             return Err(StoreError::Unavailable("this node's lease has expired".into()));
         }
@@ -204,6 +204,8 @@ impl Engine {
             let condition = self.inbox.condition.lock();
             (condition.is_paused(&state), condition.clock_is_off)
         };
+        // Events are still accepted, and must not be dated, nor become due, by a wrong clock.
+        let now = if clock_is_off { tx.database_time()? } else { self.context.clock.now() };
         let working =
             self.settings.role.sends() && !clock_is_off && mail.winding_down_since.is_none();
         if poll && working {

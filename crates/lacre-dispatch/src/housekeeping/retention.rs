@@ -28,6 +28,10 @@ impl Default for Sweep {
 impl Housekeeping {
     /// One batch of each kind of expired record.
     pub async fn expire(&self) -> Result<bool> {
+        // A clock that is ahead would remove what has not expired.
+        if self.dispatcher.clock_is_off() {
+            return Ok(false);
+        }
         let (store, now) = (self.context.store.clone(), self.context.clock.now());
         let (retention, cutoff) = (self.settings.retention, now - self.settings.retention);
         let from = {
