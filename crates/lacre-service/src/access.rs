@@ -124,13 +124,18 @@ impl Service {
     }
 
     async fn caller_with(&self, hash: KeyHash) -> Result<Caller> {
+        let flooding = self.flooding.read().get(&hash).copied();
+        flooding.iter().try_for_each(|requester| self.requests.check(requester))?;
         let found = self.read(move |tx| Ok((tx.revision()?, tx.api_key_by_hash(&hash)?)));
         let (revision, Some(key)) = found.await? else {
             let message = "The key is not valid; it may have been revoked";
             return Err(Error::new(ErrorKind::Unauthenticated, "unauthorized", message));
         };
         let caller = Caller::of(&key, revision);
-        caller.requester.iter().try_for_each(|requester| self.requests.check(requester))?;
+        if let (None, Some(requester)) = (flooding, caller.requester) {
+            let remember = |_: &Error| _ = self.flooding.write().insert(hash, requester);
+            self.requests.check(&requester).inspect_err(remember)?;
+        }
         Ok(caller)
     }
 

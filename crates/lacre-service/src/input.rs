@@ -1,7 +1,6 @@
 //! Reading what callers send.
 
 use serde::{Deserialize, Deserializer};
-use serde_json::error::Category;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -21,8 +20,9 @@ pub fn parse_json<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T> {
             serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
         let field = again.err().filter(|error| error.path().iter().len() > 0);
         let field = field.map(|error| error.path().to_string());
-        let well_formed = || serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
-        match (error.classify() == Category::Data && well_formed(), field) {
+        // The error's own category will not do: it calls a null in place of a word bad syntax.
+        let well_formed = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+        match (well_formed, field) {
             (true, field) => Error::invalid(field.as_deref().unwrap_or("body"), error),
             (false, Some(field)) => {
                 malformed(format!("The JSON is malformed at `{field}`: {error}"))

@@ -29,6 +29,9 @@ pub struct Service {
     pub(crate) settings: ServiceSettings,
     /// The keys that have published. The commit checks that they are still current.
     pub(crate) publishers: RwLock<HashMap<KeyHash, Caller>>,
+    /// The keys that have gone over their rate. They are counted before the store is read, so that
+    /// their excess does not queue ahead of other tenants' requests.
+    pub(crate) flooding: RwLock<HashMap<KeyHash, Requester>>,
     pub(crate) requests: Throttle<Requester>,
     pub(crate) test_sends: Throttle<Requester>,
 }
@@ -41,6 +44,7 @@ impl Service {
             dispatcher,
             settings,
             publishers: RwLock::default(),
+            flooding: RwLock::default(),
             requests: Throttle::new(
                 Quota::per_second(limits.tenant_requests_per_second),
                 "requests a second",

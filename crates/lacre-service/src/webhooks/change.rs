@@ -117,6 +117,10 @@ fn check_limit(field: &str, limit: Option<u32>, most: u32) -> Result<()> {
     }
 }
 
+fn stored_value<'h>(headers: &'h BTreeMap<String, String>, name: &str) -> Option<&'h String> {
+    headers.iter().find_map(|(stored, value)| stored.eq_ignore_ascii_case(name).then_some(value))
+}
+
 impl CheckedChange {
     /// Changes the webhook, and saves it.
     pub fn apply(self, tx: &mut Tx, webhook: &mut Webhook, now: Timestamp) -> Result<()> {
@@ -130,6 +134,12 @@ impl CheckedChange {
             ..
         } = self.change;
         let stored_headers = &mut webhook.credentials.headers;
+        for (name, _) in headers.iter().flatten().filter(|(_, value)| *value == MASK) {
+            if stored_value(stored_headers, name).is_none() {
+                let problem = format_args!("`{name}` is masked, and has no stored value to keep");
+                return Err(Error::invalid("headers", problem));
+            }
+        }
         if let Some(target) = self.target {
             // Otherwise whoever can edit the URL could read the masked values.
             if !Target::parse(&webhook.url).is_ok_and(|old| old.host() == target.host()) {
@@ -139,7 +149,7 @@ impl CheckedChange {
         }
         if let Some(headers) = headers {
             let unmasked = headers.into_iter().filter_map(|(name, value)| match value.as_str() {
-                MASK => stored_headers.remove_entry(&name),
+                MASK => stored_value(stored_headers, &name).map(|value| (name, value.clone())),
                 _ => Some((name, value)),
             });
             *stored_headers = unmasked.collect();
