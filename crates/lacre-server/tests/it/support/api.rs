@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use lacre_core::Timestamp;
 use parking_lot::Mutex;
 use reqwest::{Client, Method, header::HeaderMap};
 use serde_json::Value;
+
+use super::setup::TLS;
 
 #[derive(Clone)]
 pub struct Api {
@@ -24,10 +27,8 @@ pub struct Reply {
 
 impl Api {
     pub(super) fn new(urls: Arc<Mutex<Vec<String>>>) -> Self {
-        // Another test may have installed it.
-        _ = rustls::crypto::ring::default_provider().install_default();
         let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        let client = client.tls_certs_only([]).build().unwrap();
+        let client = client.tls_backend_preconfigured(TLS.as_ref().clone()).build().unwrap();
         Self { client, urls, node: 0, headers: HeaderMap::new() }
     }
 
@@ -84,6 +85,22 @@ impl Api {
         }
     }
 
+    /// Every method and path in the OpenAPI document, so that a new route is tested unasked.
+    pub async fn routes(&self) -> Vec<(String, String)> {
+        let document = self.anonymous().get("/openapi.json").await.expect(200);
+        let routes = document["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
+            methods.as_object().unwrap().keys().map(|method| (method.to_uppercase(), path.clone()))
+        });
+        routes.collect()
+    }
+
+    /// `name` includes the labels, if there are any.
+    pub async fn metric(&self, name: &str) -> f64 {
+        let metrics = self.get("/metrics").await.text;
+        let value = metrics.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        value.unwrap_or_else(|| panic!("no {name} in {metrics}")).parse().unwrap()
+    }
+
     /// Every row of a list, through all its pages.
     pub async fn list(&self, path: &str) -> Vec<Value> {
         let first = format!("{path}{}limit=250", if path.contains('?') { '&' } else { '?' });
@@ -124,6 +141,11 @@ impl Reply {
 pub fn text(value: &Value) -> String {
     let Some(text) = value.as_str() else { panic!("{value} is not a string") };
     text.to_owned()
+}
+
+#[track_caller]
+pub fn time(value: &Value) -> Timestamp {
+    text(value).parse().unwrap()
 }
 
 /// One text field of each row.

@@ -1,6 +1,7 @@
 //! Running nodes, and the clock that they share.
 
 use std::{
+    fs::File,
     path::Path,
     sync::Arc,
     time::{Duration, Instant},
@@ -100,7 +101,28 @@ impl TestApp {
     pub async fn restart_with(&mut self, change: impl Fn(&mut Settings) + Send + Sync + 'static) {
         self.setup.changes.push(Box::new(change));
         self.stop().await;
+        self.wait_until_store_is_free().await;
         self.start_node(|_| ()).await;
+    }
+
+    /// Why a node would not start in place of the present ones.
+    pub async fn refusal_to_start(&mut self, change: impl FnOnce(&mut Settings)) -> String {
+        self.stop().await;
+        self.wait_until_store_is_free().await;
+        let mut settings = self.settings();
+        change(&mut settings);
+        Node::start(settings).await.err().expect("the node started").to_string()
+    }
+
+    /// A process ends its tasks by exiting. Here the last of them may still hold SQLite's lock.
+    async fn wait_until_store_is_free(&self) {
+        if self.database_url().is_none() {
+            let lock = File::open(self.data_dir().join("lacre.lock")).unwrap();
+            tokio::task::spawn_blocking(move || lock.lock().and_then(|()| lock.unlock()))
+                .await
+                .unwrap()
+                .unwrap();
+        }
     }
 
     /// Gives the number to pass to [`Api::on`]. A SQLite store has one node, so there the story

@@ -16,15 +16,17 @@
 
 mod api;
 mod app;
+mod schedule;
 mod setup;
 mod signing;
+mod stored;
 mod tenant;
 
 pub use lacre_testkit::receiver::{Answer, Received, Receiver};
 pub use serde_json::{Value, json};
 
 pub use self::{
-    api::{Api, Reply, column, text},
+    api::{Api, Reply, column, text, time},
     app::{TestApp, duration},
     setup::{Setup, contracts},
     signing::{firmalo_signature, signers, standard_signature},

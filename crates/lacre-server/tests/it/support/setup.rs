@@ -18,6 +18,10 @@ use super::TestApp;
 
 pub(super) const ADMIN_KEY: &str = "the-admin-key-of-this-test-suite";
 
+/// Reading the system's roots is slow, so it is done once.
+pub(super) static TLS: LazyLock<Arc<rustls::ClientConfig>> =
+    LazyLock::new(|| lacre_sender::tls_config(None).unwrap());
+
 type Change = Box<dyn Fn(&mut Settings) + Send + Sync>;
 
 /// Unless a test says otherwise, webhooks may use plain HTTP to 127.0.0.1, names resolve through
@@ -67,8 +71,6 @@ impl Setup {
     }
 
     pub(super) fn settings(&self, dns: &DnsServer) -> Settings {
-        static TLS: LazyLock<Arc<rustls::ClientConfig>> =
-            LazyLock::new(|| lacre_sender::tls_config(None).unwrap());
         let master_key = self.master_key.parse().unwrap();
         let mut settings = Settings::new(self.data_dir.path().into(), master_key, TLS.clone());
         if let Some(url) = &self.database_url {

@@ -1,6 +1,6 @@
 //! A tenant in one environment, its webhooks, and the events that the platform publishes for it.
 
-use lacre_testkit::receiver::Receiver;
+use lacre_testkit::receiver::{Received, Receiver};
 use serde_json::{Value, json};
 
 use super::{Api, Reply, column, text};
@@ -148,6 +148,12 @@ impl Hook {
     /// `action` is `test`, `disable`, `enable`, `replay` or `rotate-secret`.
     pub async fn post(&self, action: &str, body: Value) -> Reply {
         self.api.post(&format!("{}/{action}", self.path), body).await
+    }
+
+    /// The latest request that its receiver has had.
+    #[track_caller]
+    pub fn last(&self) -> Received {
+        self.receiver.requests().pop().expect("no request has arrived")
     }
 
     /// Gives the new secret.

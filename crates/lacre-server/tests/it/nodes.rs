@@ -1,0 +1,99 @@
+//! Several nodes on one store.
+
+use lacre_dispatch::{Clock, Role};
+use lacre_server::Node;
+
+use crate::support::*;
+
+on_both_databases!(what_one_node_answers_holds_for_the_next_attempt_on_any_node);
+
+async fn what_one_node_answers_holds_for_the_next_attempt_on_any_node(setup: Setup) {
+    let mut app = setup.start().await;
+    let second = app.second_node().await;
+    let acme = app.tenant("acme", "firmalo").await;
+    let there = acme.on(second);
+    assert!(there.publish().await.deliveries.is_empty());
+
+    let hook = acme.webhook().await;
+    there.publish().await;
+    assert_eq!(hook.receiver.next().await.target, "/hook");
+
+    hook.edit(json!({ "url": hook.receiver.url("/edited") })).await.expect(200);
+    there.publish().await;
+    assert_eq!(hook.receiver.next().await.target, "/edited");
+
+    let rotated = hook.rotate().await;
+    there.publish().await;
+    assert_eq!(signers(&hook.receiver.next().await, &[&hook.secret, &rotated]), [1]);
+
+    hook.post("disable", json!({})).await.expect(200);
+    assert_eq!(acme.state(there.publish().await.delivery()).await, "dead: webhook_disabled");
+
+    acme.api.delete(&hook.path).await.expect(200);
+    assert!(there.publish().await.deliveries.is_empty());
+    app.settle().await;
+    assert_eq!(hook.receiver.count(), 3);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn an_api_node_accepts_and_workers_send_each_delivery_once() {
+    let mut app = Setup::postgres().with(|settings| settings.role = Role::Api).start().await;
+    let acme = app.tenant("acme", "standard-webhooks").await;
+    let hook = acme.webhook().await;
+    acme.publish_many(100).await;
+    app.settle().await;
+    assert_eq!(hook.receiver.count(), 0);
+
+    let worker = app.start_node(|settings| settings.role = Role::Worker).await;
+    app.start_node(|settings| settings.role = Role::Worker).await;
+    acme.publish_many(300).await;
+    app.settle().await;
+
+    assert_eq!(
+        (hook.receiver.count(), acme.deliveries("status=delivered").await.len()),
+        (400, 400)
+    );
+    app.admin.on(worker).get("/readyz").await.expect(200);
+    app.admin.on(worker).get("/v1/tenants").await.refused(404, "not_found", "worker");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_node_whose_clock_is_off_neither_sends_nor_delays_nor_removes_anything() {
+    let right = Setup::postgres().with(|settings| {
+        (settings.clock, settings.clock_tolerance) = (Clock::system(), duration("2m"));
+        settings.retention = duration("5m");
+    });
+    let mut app = right.start().await;
+    let acme = app.tenant("acme", "standard-webhooks").await;
+    let hook = acme.webhook().await;
+    hook.receiver.script([Answer::ok().held()]);
+    acme.publish().await;
+    hook.receiver.wait_until_held(1).await;
+
+    let (now, off) = (Clock::system().now(), duration("10m"));
+    for time in [now + off, now - off] {
+        let skewed = app.start_node(|settings| settings.clock = Clock::manual(time)).await;
+        let readiness = app.admin.on(skewed).get("/readyz").await;
+        readiness.refused(503, "not_ready", "clock");
+        assert_eq!(readiness.header("retry-after"), Some("1"));
+        app.admin.on(skewed).get("/healthz").await.expect(200);
+        acme.on(skewed).publish().await;
+    }
+    app.step().await;
+    hook.receiver.release();
+    app.settle().await;
+    app.nodes[1].housekeeping.expire().await.unwrap();
+
+    assert_eq!((hook.receiver.count(), acme.deliveries("status=delivered").await.len()), (3, 3));
+    for request in hook.receiver.requests() {
+        let signed: i64 = request.header("webhook-timestamp").unwrap().parse().unwrap();
+        assert!(signed.abs_diff(now.seconds()) < 300);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_sqlite_store_takes_one_node() {
+    let app = Setup::sqlite().start().await;
+    let refusal = Node::start(app.settings()).await.err().unwrap().to_string();
+    assert!(refusal.contains("already in use"), "{refusal}");
+}
