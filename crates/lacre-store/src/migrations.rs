@@ -1,4 +1,5 @@
-//! The schema's versions. A released migration never changes: add another.
+//! The schema's versions. A released migration never changes: add another, and store a sample of
+//! it as `lacre-server/tests/it/stored_versions.rs` says.
 
 use crate::{
     Result, StoreError, Tx,
