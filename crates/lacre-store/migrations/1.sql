@@ -1,8 +1,8 @@
 -- One text for both databases: SQLite reads BIGINT as INTEGER and BYTEA as BLOB, and obeys the
 -- commented WITHOUT ROWID. Times are Unix milliseconds. A realm is one tenant's live or test side.
 --
--- Listing indexes hold `key + 0` so that a listing can only be answered from them: given plain
--- `key`, a planner may walk the primary key through every other tenant's rows.
+-- Listing indexes hold an expression, such as `key + 0`, so that a listing can only be answered from
+-- them: given plain `key`, a planner may walk the primary key through every other tenant's rows.
 
 -- Exactly one row.
 CREATE TABLE platform (
@@ -110,7 +110,9 @@ CREATE TABLE events (
     -- NULL once erased.
     data BYTEA
 );
-CREATE INDEX events_by_realm ON events (realm, (key + 0), type_hash);
+-- Other events are listed through their deliveries. An index of them all would have each commit
+-- write a page for each tenant in it, while publishers wait.
+CREATE INDEX events_unmatched ON events (realm, (key + 0), type_hash) WHERE fanout = 0;
 CREATE INDEX events_by_subject ON events (realm, subject, (key + 0)) WHERE subject IS NOT NULL;
 CREATE UNIQUE INDEX events_by_idempotency_key ON events (realm, idempotency_key)
     WHERE idempotency_key IS NOT NULL;
@@ -132,8 +134,8 @@ CREATE TABLE queue (
     -- Someone asked for a replay while it was being sent.
     replay BIGINT NOT NULL
 );
-CREATE INDEX queue_by_lane ON queue (node, webhook, due);
-CREATE INDEX queue_by_realm ON queue (realm, (key + 0), webhook, type_hash);
+CREATE INDEX queue_by_lane ON queue (webhook, due) WHERE node = 0;
+CREATE INDEX queue_by_realm ON queue (node, realm, (key - position), webhook, type_hash);
 
 -- Finished deliveries. Status 1 is delivered, 2 dead, 3 cancelled.
 CREATE TABLE history (
@@ -148,7 +150,7 @@ CREATE TABLE history (
     ended_at BIGINT NOT NULL,
     reason TEXT
 );
-CREATE INDEX history_by_realm ON history (realm, status, (key + 0), webhook, type_hash);
+CREATE INDEX history_by_realm ON history (realm, status, (key - position), webhook, type_hash);
 CREATE INDEX dead_letters_by_webhook ON history (webhook, (key + 0)) WHERE status = 2;
 
 CREATE TABLE attempts (

@@ -1,6 +1,6 @@
 //! Listing deliveries, which are in the queue while pending and in history afterwards.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use lacre_core::{DeadReason, DeliveryStatus, FailureKind, Id, Key, Timestamp};
 
@@ -11,7 +11,6 @@ use crate::{
     history::status_code,
     keys::numbers,
     transaction::Conditions,
-    type_hash,
 };
 
 #[derive(Clone, Debug)]
@@ -46,13 +45,6 @@ pub struct DeliveryFilter {
 }
 
 impl DeliveryFilter {
-    fn statuses(&self) -> impl Iterator<Item = DeliveryStatus> {
-        DeliveryStatus::ALL
-            .iter()
-            .copied()
-            .filter(|status| self.status.is_none_or(|wanted| wanted == *status))
-    }
-
     fn matches(&self, delivery: &Delivery) -> bool {
         let EventFilter { realm, keys, event_type, subject } = &self.events;
         delivery.event.realm == *realm
@@ -63,6 +55,34 @@ impl DeliveryFilter {
             && self.webhook.is_none_or(|wanted| wanted == delivery.webhook)
             && self.status.is_none_or(|wanted| wanted == delivery.status)
     }
+}
+
+/// One run of a listing index: a realm's finished deliveries of one status, or its pending ones
+/// that one node holds.
+struct Shelf {
+    pending: bool,
+    status_or_node: i64,
+}
+
+impl Shelf {
+    /// The rows on this shelf, as `d`, whose events match the filter.
+    fn conditions<'a>(
+        &'a self,
+        filter: &'a EventFilter,
+        type_hash: &'a Option<i64>,
+    ) -> Conditions<'a> {
+        Conditions::default()
+            .and(if self.pending { "d.node =" } else { "d.status =" }, &self.status_or_node)
+            .and("d.realm =", &filter.realm)
+            .and("d.key - d.position >=", &filter.keys.from)
+            .and("d.key - d.position <", &filter.keys.before)
+            .and("d.type_hash =", type_hash)
+            .and("(SELECT type FROM events WHERE key = d.key - d.position) =", &filter.event_type)
+    }
+}
+
+fn table(pending: bool) -> &'static str {
+    if pending { "queue" } else { "history" }
 }
 
 impl Tx<'_> {
@@ -80,8 +100,19 @@ impl Tx<'_> {
         } else if filter.events.subject.is_some() {
             found = self.deliveries_of_subject(filter, limit)?;
         } else {
-            for status in filter.statuses() {
-                found.append(&mut self.deliveries_in_status(filter, status, limit)?);
+            let hash = filter.events.type_hash();
+            for shelf in self.shelves(filter.status)? {
+                // An event's deliveries are in the order of their webhooks' keys.
+                let conditions = shelf
+                    .conditions(&filter.events, &hash)
+                    .and("d.key + 0 <", &filter.events.keys.before)
+                    .and("d.webhook =", &filter.webhook)
+                    .page("d.key - d.position DESC, d.webhook DESC", limit);
+                found.append(&mut self.deliveries_where(
+                    shelf.pending,
+                    &conditions.sql,
+                    &conditions.params,
+                )?);
             }
         }
         found.sort_by_key(|delivery| Reverse(delivery.key));
@@ -106,27 +137,39 @@ impl Tx<'_> {
         Ok(found)
     }
 
-    fn deliveries_in_status(
+    /// The keys of the newest events that match the filter and have deliveries.
+    pub(crate) fn events_with_deliveries(
         &mut self,
-        filter: &DeliveryFilter,
-        status: DeliveryStatus,
+        filter: &EventFilter,
         limit: usize,
-    ) -> Result<Vec<Delivery>> {
-        let pending = status == DeliveryStatus::Pending;
-        let (code, hash) = (
-            (!pending).then(|| status_code(status)),
-            filter.events.event_type.as_deref().map(type_hash),
-        );
-        let conditions = Conditions::default()
-            .and("d.realm =", &filter.events.realm)
-            .and("d.status =", &code)
-            .and("d.key + 0 >=", &filter.events.keys.from)
-            .and("d.key + 0 <", &filter.events.keys.before)
-            .and("d.webhook =", &filter.webhook)
-            .and("d.type_hash =", &hash)
-            .and("e.type =", &filter.events.event_type)
-            .page("d.key + 0 DESC", limit);
-        self.deliveries_where(pending, &conditions.sql, &conditions.params)
+    ) -> Result<Vec<Key>> {
+        let (mut keys, hash) = (BTreeSet::new(), filter.type_hash());
+        for shelf in self.shelves(None)? {
+            let conditions = shelf.conditions(filter, &hash).page("d.key - d.position DESC", limit);
+            let sql = format!(
+                "SELECT DISTINCT d.key - d.position FROM {} d {}",
+                table(shelf.pending),
+                conditions.sql
+            );
+            keys.extend(self.column::<Key>(&sql, &conditions.params)?);
+        }
+        Ok(keys.into_iter().rev().take(limit).collect())
+    }
+
+    fn shelves(&mut self, only: Option<DeliveryStatus>) -> Result<Vec<Shelf>> {
+        let mut shelves = Vec::new();
+        for status in
+            DeliveryStatus::ALL.iter().filter(|status| only.is_none_or(|only| only == **status))
+        {
+            let pending = *status == DeliveryStatus::Pending;
+            let values = match pending {
+                true => self.column("SELECT key FROM nodes UNION ALL SELECT 0", &[])?,
+                false => vec![status_code(*status)],
+            };
+            shelves
+                .extend(values.into_iter().map(|status_or_node| Shelf { pending, status_or_node }));
+        }
+        Ok(shelves)
     }
 
     fn deliveries_by_key(&mut self, keys: impl IntoIterator<Item = Key>) -> Result<Vec<Delivery>> {
@@ -142,10 +185,9 @@ impl Tx<'_> {
         clause: &str,
         params: &[Value],
     ) -> Result<Vec<Delivery>> {
-        let (table, state) = match pending {
-            true => ("queue", "0, NULL, d.due, NULL"),
-            false => ("history", "d.status, d.reason, NULL, d.ended_at"),
-        };
+        let table = table(pending);
+        let state =
+            if pending { "0, NULL, d.due, NULL" } else { "d.status, d.reason, NULL, d.ended_at" };
         // CROSS JOIN fixes the order of the join in SQLite.
         let sql = format!(
             "SELECT d.key, {}, NULL, d.webhook, (SELECT id FROM webhooks WHERE key = d.webhook),

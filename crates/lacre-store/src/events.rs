@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 use lacre_core::{Id, Key, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -65,6 +65,10 @@ pub struct EventFilter {
 impl EventFilter {
     pub fn all(realm: Realm) -> Self {
         Self { realm, keys: KeyRange::ALL, event_type: None, subject: None }
+    }
+
+    pub(crate) fn type_hash(&self) -> Option<i64> {
+        self.event_type.as_deref().map(type_hash)
     }
 }
 
@@ -166,7 +170,10 @@ impl Tx<'_> {
 
     /// Newest first, with the size of each one's data in place of the data.
     pub fn events(&mut self, filter: &EventFilter, limit: usize) -> Result<Vec<(Event, usize)>> {
-        let hash = filter.event_type.as_deref().filter(|_| filter.subject.is_none()).map(type_hash);
+        let select = format!("SELECT {COLUMNS}, NULL, coalesce(length(e.data), 0) FROM events e");
+        let sized = |row: &mut Row| Ok((read(row)?, row.take()?));
+        let has_subject = filter.subject.is_some();
+        let hash = filter.type_hash().filter(|_| !has_subject);
         let conditions = Conditions::default()
             .and("e.realm =", &filter.realm)
             .and("e.subject =", &filter.subject)
@@ -174,12 +181,21 @@ impl Tx<'_> {
             .and("e.key + 0 <", &filter.keys.before)
             .and("e.type_hash =", &hash)
             .and("e.type =", &filter.event_type)
+            .also(if has_subject { "" } else { "AND e.fanout = 0" })
             .page("e.key + 0 DESC", limit);
-        let sql = format!(
-            "SELECT {COLUMNS}, NULL, coalesce(length(e.data), 0) FROM events e {}",
-            conditions.sql
-        );
-        self.query(&sql, &conditions.params, |row| Ok((read(row)?, row.take()?)))
+        let mut found =
+            self.query(&format!("{select} {}", conditions.sql), &conditions.params, sized)?;
+        if !has_subject {
+            let keys = numbers(self.events_with_deliveries(filter, limit)?);
+            found.append(&mut self.query(
+                &format!("{select} WHERE e.key = ANY($1)"),
+                &params![keys],
+                sized,
+            )?);
+            found.sort_by_key(|(event, _)| Reverse(event.key));
+            found.truncate(limit);
+        }
+        Ok(found)
     }
 
     pub fn save_body_format(&mut self, fingerprint: i64, source: &str) -> Result<()> {

@@ -150,7 +150,7 @@ impl Tx<'_> {
     pub fn take_waiting(&mut self, webhook: WebhookKey, limit: usize) -> Result<Vec<Ticket>> {
         self.take_where(
             "key IN (SELECT key FROM queue WHERE node = 0 AND webhook = $1
-                     LIMIT $2 FOR UPDATE SKIP LOCKED)",
+                     ORDER BY due LIMIT $2 FOR UPDATE SKIP LOCKED)",
             &params![webhook, limit],
         )
     }

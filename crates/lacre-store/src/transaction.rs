@@ -146,6 +146,12 @@ impl<'a> Conditions<'a> {
         self
     }
 
+    /// Adds SQL that has no parameter, as the condition of a partial index must not.
+    pub fn also(mut self, sql: &str) -> Self {
+        self.sql += &format!(" {sql}");
+        self
+    }
+
     /// Ends the clause with an order and a limit.
     pub fn page(mut self, order: &str, limit: usize) -> Self {
         self.params.push(Value::Int(limit as i64));

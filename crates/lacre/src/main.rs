@@ -39,7 +39,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
-    let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
+    let runtime = runtime().map_err(anyhow::Error::from);
     let result = runtime.and_then(|runtime| {
         let result = runtime.block_on(run(command));
         // A thread that waits for a frozen database must not hold up the exit.
@@ -50,6 +50,15 @@ fn main() -> ExitCode {
         eprintln!("error: {error:#}");
         ExitCode::from(2)
     })
+}
+
+/// Leaves one core to the delivery loop, which has a thread of its own.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    let cores = std::thread::available_parallelism()?.get();
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads((cores - 1).max(1))
+        .enable_all()
+        .build()
 }
 
 async fn run(command: Command) -> anyhow::Result<ExitCode> {

@@ -42,6 +42,12 @@ pub(super) struct Report {
     pub result: Result<Attempted, String>,
 }
 
+impl Report {
+    pub fn is_success(&self) -> bool {
+        self.result.as_ref().is_ok_and(|attempted| attempted.record.failure.is_none())
+    }
+}
+
 /// One turn's share of the inbox. Dropping a reply tells its caller that the store is unavailable.
 #[derive(Default)]
 pub(super) struct Mail {
@@ -57,6 +63,7 @@ pub(super) struct Mail {
 struct Waiting {
     publishes: VecDeque<Publish>,
     weight: usize,
+    reports_are_urgent: bool,
     rest: Mail,
 }
 
@@ -84,7 +91,14 @@ impl Inbox {
     }
 
     pub fn report(&self, report: Report) {
-        self.post(|waiting| waiting.rest.reports.push(report));
+        let mut waiting = self.waiting.lock();
+        waiting.reports_are_urgent |= !report.is_success();
+        waiting.rest.reports.push(report);
+        let urgent = waiting.reports_are_urgent;
+        drop(waiting);
+        if urgent {
+            self.arrived.notify_one();
+        }
     }
 
     pub fn wake(&self, step: Option<oneshot::Sender<bool>>) {
@@ -122,13 +136,19 @@ impl Inbox {
         result
     }
 
-    /// Waits until something arrives, or until `deadline`.
-    pub fn collect(&self, deadline: Instant) -> Mail {
+    /// Waits until something arrives, or until `deadline`. Unless `eager`, reports of success do
+    /// not end the wait.
+    pub fn collect(&self, deadline: Instant, eager: bool) -> Mail {
         let mut waiting = self.waiting.lock();
-        let is_empty = |waiting: &mut Waiting| {
-            waiting.publishes.is_empty() && waiting.rest.reports.is_empty() && !waiting.rest.woken
+        waiting.reports_are_urgent |= eager;
+        let is_idle = |waiting: &mut Waiting| {
+            let has_reports = waiting.reports_are_urgent && !waiting.rest.reports.is_empty();
+            waiting.publishes.is_empty() && !has_reports && !waiting.rest.woken
         };
-        self.arrived.wait_while_until(&mut waiting, is_empty, deadline);
+        if is_idle(&mut waiting) && deadline > Instant::now() {
+            self.arrived.wait_while_until(&mut waiting, is_idle, deadline);
+        }
+        waiting.reports_are_urgent = false;
         let Mail { winding_down_since, closed, .. } = waiting.rest;
         let lasting = Mail { winding_down_since, closed, ..Mail::default() };
         let (mut mail, mut weight) = (std::mem::replace(&mut waiting.rest, lasting), 0);

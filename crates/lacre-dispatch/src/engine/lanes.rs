@@ -34,6 +34,8 @@ pub(super) struct Lanes {
     open: HashMap<Key, usize>,
     open_count: usize,
     open_bytes: usize,
+    /// How many lanes have a backlog.
+    backlogs: usize,
     slots: usize,
 }
 
@@ -46,6 +48,7 @@ impl Lanes {
             open: HashMap::default(),
             open_count: 0,
             open_bytes: 0,
+            backlogs: 0,
             slots,
         }
     }
@@ -62,6 +65,11 @@ impl Lanes {
         !self.rotation.is_empty()
     }
 
+    /// Whether a slot that is freed might be wanted at once.
+    pub fn has_backlog(&self) -> bool {
+        self.backlogs > 0
+    }
+
     fn lane(&mut self, webhook: WebhookKey, realm: Realm) -> &mut Lane {
         let fresh =
             Lane { realm, window: Window::default(), has_backlog: false, in_rotation: false };
@@ -71,15 +79,16 @@ impl Lanes {
     /// Notes a backlog, and gives the lane a turn.
     pub fn mark_due(&mut self, webhook: WebhookKey, realm: Realm) {
         let lane = self.lane(webhook, realm);
-        lane.has_backlog = true;
+        let had_backlog = std::mem::replace(&mut lane.has_backlog, true);
         if !std::mem::replace(&mut lane.in_rotation, true) {
             self.rotation.push_back(webhook);
         }
+        self.backlogs += usize::from(!had_backlog);
     }
 
     pub fn mark_drained(&mut self, webhook: WebhookKey) {
         if let Some(lane) = self.lanes.get_mut(&webhook) {
-            lane.has_backlog = false;
+            self.backlogs -= usize::from(std::mem::take(&mut lane.has_backlog));
         }
     }
 

@@ -63,7 +63,7 @@ impl Engine {
     /// After a failed turn. Its commit may have gone through unseen, claiming deliveries that were
     /// never started; or the lease may be gone, and every claim with it.
     pub fn recover(&mut self) -> Result<()> {
-        let unsettled = self.unsettled.iter().map(|report| report.ticket.key);
+        let unsettled = self.unsettled.reports.iter().map(|report| report.ticket.key);
         let in_hand: Vec<_> = self.lanes.open_deliveries().chain(unsettled).collect();
         // Being exclusive, this waits for that commit if it is still on its way.
         let new_lease = self.context.store.transact(Access::Exclusive, |tx| {

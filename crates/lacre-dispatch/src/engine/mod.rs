@@ -11,6 +11,7 @@ mod lease;
 mod run;
 mod settle;
 mod turn;
+mod unsettled;
 mod window;
 
 use std::{sync::Arc, time::Duration};

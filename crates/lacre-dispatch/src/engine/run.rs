@@ -16,6 +16,7 @@ use super::{
     lanes::Lanes,
     lease::{RENEWAL, take_lease},
     turn::{Outcome, Turn},
+    unsettled::Unsettled,
     window::Feedback,
 };
 use crate::{Context, courier::Parcel};
@@ -25,6 +26,13 @@ const POLL: Duration = Duration::from_millis(50);
 const LANES_PER_POLL: usize = 2000;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(200);
 
+/// What a turn does beside accepting and claiming.
+#[derive(Clone, Copy)]
+struct Duties {
+    poll: bool,
+    settle: bool,
+}
+
 pub(super) struct Engine {
     pub context: Arc<Context>,
     pub inbox: Arc<Inbox>,
@@ -33,8 +41,7 @@ pub(super) struct Engine {
     pub keys: KeySequence,
     pub lanes: Lanes,
     pub tally: Tally,
-    /// Reports that no committed turn has settled yet.
-    pub unsettled: Vec<Report>,
+    pub unsettled: Unsettled,
     /// Since the last failure of the store.
     pub working_since: Instant,
     runtime: Handle,
@@ -57,7 +64,7 @@ impl Engine {
             keys: KeySequence::new(lease.slot),
             lanes: Lanes::new(settings.most_in_flight),
             tally: Tally::default(),
-            unsettled: Vec::new(),
+            unsettled: Unsettled::new(now),
             working_since: now,
             runtime: Handle::current(),
             failing: false,
@@ -74,9 +81,7 @@ impl Engine {
 
     pub fn run(mut self) {
         loop {
-            let deadline =
-                if self.lanes.has_turns_waiting() { Instant::now() } else { self.next_poll };
-            let mut mail = self.inbox.collect(deadline);
+            let mut mail = self.wait_for_mail();
             let out_of_time = mail
                 .winding_down_since
                 .is_some_and(|at| at.elapsed() > self.settings.shutdown_grace);
@@ -99,6 +104,17 @@ impl Engine {
         if let Err(error) = released {
             tracing::warn!(%error, "cannot put claims back: they are taken over when the lease ends");
         }
+    }
+
+    fn wait_for_mail(&self) -> Mail {
+        let now = Instant::now();
+        let gathering = self.unsettled.gathers_until(now);
+        let must_settle = gathering.is_none() && !self.unsettled.reports.is_empty();
+        let deadline = match must_settle || self.lanes.has_turns_waiting() {
+            true => now,
+            false => gathering.unwrap_or(self.next_poll).min(self.next_poll),
+        };
+        self.inbox.collect(deadline, gathering.is_none() || self.lanes.has_backlog())
     }
 
     fn free_slots(&mut self, reports: Vec<Report>) {
@@ -133,7 +149,7 @@ impl Engine {
         if let Some(cause) = own_fault {
             tracing::warn!(cause, "cannot send; the delivery waits, at no cost in attempts");
         }
-        self.unsettled.extend(reports);
+        reports.into_iter().for_each(|report| self.unsettled.add(report));
     }
 
     fn step(&mut self, mail: Mail) -> Result<()> {
@@ -150,13 +166,22 @@ impl Engine {
         if poll {
             self.next_poll = now + POLL;
         }
-        let (outcome, parcels) = Store::insist(|| self.commit_turn(&mail, poll))?;
-        let settled_any = !self.unsettled.is_empty();
-        self.unsettled.clear();
+        let has_reports = !self.unsettled.reports.is_empty();
+        let settle = has_reports
+            && (mail.woken || mail.closed || self.unsettled.gathers_until(now).is_none());
+        if !(poll || settle || self.lanes.has_turns_waiting()) && mail.publishes.is_empty() {
+            return Ok(());
+        }
+        let duties = Duties { poll, settle };
+        let (outcome, parcels) = Store::insist(|| self.commit_turn(&mail, duties))?;
+        if settle {
+            self.unsettled.note_settled(now);
+        }
+        self.unsettled.note_started(parcels.len());
         self.context.metrics.accepted.inc_by(outcome.accepted as u64);
         self.context.metrics.in_flight.set(self.lanes.open_count() as i64);
         outcome.deaths.iter().for_each(|reason| self.context.metrics.count_death(*reason));
-        let busy = settled_any || self.lanes.open_count() > 0 || self.lanes.has_turns_waiting();
+        let busy = settle || self.lanes.open_count() > 0 || self.lanes.has_turns_waiting();
         mail.steps.into_iter().for_each(|step| _ = step.send(busy));
         if !parcels.is_empty() || !mail.publishes.is_empty() {
             let (context, inbox, node) = (self.context.clone(), self.inbox.clone(), self.node);
@@ -175,9 +200,10 @@ impl Engine {
         Ok(())
     }
 
-    fn commit_turn(&mut self, mail: &Mail, poll: bool) -> Result<(Outcome, Vec<Parcel>)> {
+    fn commit_turn(&mut self, mail: &Mail, duties: Duties) -> Result<(Outcome, Vec<Parcel>)> {
         let (context, mut parcels) = (self.context.clone(), Vec::new());
-        match context.store.transact(Access::Shared, |tx| self.turn(tx, mail, poll, &mut parcels)) {
+        match context.store.transact(Access::Shared, |tx| self.turn(tx, mail, duties, &mut parcels))
+        {
             Ok(outcome) => Ok((outcome, parcels)),
             Err(error) => {
                 parcels
@@ -192,7 +218,7 @@ impl Engine {
         &mut self,
         tx: &mut Tx,
         mail: &Mail,
-        poll: bool,
+        duties: Duties,
         parcels: &mut Vec<Parcel>,
     ) -> Result<Outcome> {
         let state = tx.platform_state(self.node)?;
@@ -208,7 +234,7 @@ impl Engine {
         let now = if clock_is_off { tx.database_time()? } else { self.context.clock.now() };
         let working =
             self.settings.role.sends() && !clock_is_off && mail.winding_down_since.is_none();
-        if poll && working {
+        if duties.poll && working {
             let due = tx.due_lanes(now, self.poll_cursor, LANES_PER_POLL)?;
             self.poll_cursor = due.last().copied().filter(|_| due.len() == LANES_PER_POLL);
             due.iter().for_each(|lane| self.lanes.mark_due(lane.webhook, lane.realm));
@@ -224,7 +250,7 @@ impl Engine {
             alert_operator: self.settings.alert_operator,
             parcels,
         };
-        turn.run(&mail.publishes, &self.unsettled)
+        turn.run(&mail.publishes, if duties.settle { &self.unsettled.reports } else { &[] })
     }
 
     fn note(&mut self, result: &Result<()>) {
