@@ -217,6 +217,11 @@ impl Api {
                 error: format!("{origin} answered {status}, and not as Lacre does"),
                 code: String::new(),
             });
+        // The server names headers, where a person at a terminal has flags.
+        let message = message.replace(
+            "the headers `Lacre-Tenant` and `Lacre-Environment`",
+            "--tenant and --environment",
+        );
         Err(match status.as_u16() {
             408 | 429 => ApiError::Unavailable { message, retry_after, in_doubt: false },
             500.. => ApiError::Unavailable { message, retry_after, in_doubt: code != "overloaded" },

@@ -10,7 +10,8 @@ mod publish;
 use std::process::ExitCode;
 
 pub use api::{Api, ApiError};
-pub(crate) use options::{ServerOptions, interruption};
+pub(crate) use options::ServerOptions;
+pub use options::interruption;
 
 use crate::output::note;
 

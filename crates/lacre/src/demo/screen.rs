@@ -57,9 +57,14 @@ pub fn request(receiver: &Receiver, arrival: &Arrival) {
     let signature = receiver.contract.scheme.parts().header_with(Field::Signatures);
     let headers = arrival.request.headers.iter();
     let headers = headers.filter(|(name, _)| signature.is_some_and(|it| it.is_named(name)));
-    let body: Vec<_> =
-        Layout::Compact.apply(&String::from_utf8_lossy(&arrival.request.body)).chars().collect();
-    let body = body.chunks(WIDTH).map(String::from_iter);
+    let mut body: Vec<String> = Vec::new();
+    let compact = Layout::Compact.apply(&String::from_utf8_lossy(&arrival.request.body));
+    for member in compact.split_inclusive(',') {
+        match body.last_mut() {
+            Some(line) if line.len() + member.len() <= WIDTH => line.push_str(member),
+            _ => body.push(member.into()),
+        }
+    }
     for line in headers.map(|(name, value)| format!("{name}: {value}")).chain(body) {
         say(format!("     {DIM}{}{DIM:#}", printable(&line)));
     }

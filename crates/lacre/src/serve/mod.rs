@@ -7,7 +7,6 @@ use std::{io::Write, process::ExitCode};
 
 use anyhow::Result;
 use lacre_server::Node;
-use tokio::signal::unix::{SignalKind, signal};
 
 pub use self::options::Options;
 
@@ -30,13 +29,9 @@ pub async fn run(options: Options) -> Result<ExitCode> {
 
 /// Listens from the call on, so that a signal during the start is not lost.
 pub fn shutdown_signal() -> Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let interrupted = lacre_tools::client::interruption()?;
     Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
+        interrupted.await;
         tracing::info!("shutting down");
     })
 }

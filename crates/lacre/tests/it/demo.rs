@@ -10,6 +10,13 @@ fn demo(site: &Site, flags: &str) -> Command {
     command
 }
 
+#[track_caller]
+fn shell(script: &str) -> String {
+    let output = Command::new("sh").args(["-ec", script]).env("no_proxy", "*").output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
 #[test]
 fn the_tour_verifies_everything_and_leaves_nothing_even_when_the_usual_port_is_taken() {
     // If this fails, it is taken already.
@@ -30,19 +37,19 @@ fn a_port_that_was_asked_for_is_not_swapped_for_another() {
     site.refused(&format!("demo --listen {}", taken.local_addr().unwrap()), "cannot listen");
 }
 
-#[tokio::test]
-async fn what_it_invites_one_to_try_works() {
+#[test]
+fn what_it_invites_one_to_try_works() {
     let site = Site::new();
     let mut demo = Running::start(demo(&site, "--listen 127.0.0.1:0"));
     let invitation = demo.read_until("Ctrl-C stops");
     let link = invitation.split_whitespace().find(|word| word.contains("token=")).unwrap();
-    let entered = client(None).get(link).send().await.unwrap();
-    assert_ne!(entered.status(), 404, "{link}");
+    let jar = Site::new();
+    let portal = shell(&format!("curl -fsSL -c '{}' '{link}'", jar.path("cookies").display()));
+    assert!(portal.contains("Archive") && portal.contains("Sales"), "{portal}");
 
     let script =
         &invitation[invitation.find("export").unwrap()..invitation.rfind("Requests").unwrap()];
-    let shell = Command::new("sh").args(["-ec", script]).env("no_proxy", "*").output().unwrap();
-    assert!(shell.status.success(), "{}", String::from_utf8_lossy(&shell.stderr));
+    shell(script);
     let arrivals: String = (0..3).map(|_| demo.read_until("✓ verified  200")).collect();
     for expected in ["document.signed", "envelope.expired", "envelope.voided"] {
         assert!(arrivals.contains(expected), "{arrivals}");

@@ -17,6 +17,7 @@ fn tenants_and_keys_are_created_changed_and_removed() {
     user.exits(0, "webhooks list --key-file key");
     user.exits(0, &format!("keys revoke {} -t acme", key["id"].as_str().unwrap()));
     user.fails(1, "webhooks list --key-file key", "revoked");
+    user.fails(1, "webhooks list", "with --tenant and --environment");
     user.fails(2, "keys create --scope read", "--name");
 
     user.fails(2, "tenants delete acme", "--yes");
