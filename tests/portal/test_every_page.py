@@ -1,0 +1,128 @@
+"""A tour of every page. With PORTAL_SCREENSHOTS set to a folder, it leaves a picture of each."""
+
+import os
+import tomllib
+
+import pytest
+from browsing import Visitor, publish, sign_in
+
+from servers.support import ROOT, wait_until
+from support.contracts import EVENTS
+from support.receiver import Reply
+
+AXE = ROOT / "tests/node_modules/axe-core/axe.min.js"
+MARKUP = '"></textarea></pre></title><mark>x</mark>'
+
+
+def tour(page, server, receiver, locale, text):
+    """Yields the name of each page once it is open. `text` goes wherever people can write."""
+    tenant = server.tenant("certyneo", "test", locale=locale, name=text)
+
+    def portal(*paths):
+        for path in paths:
+            page.goto(f"{server.url}/portal/{tenant.id}/test/{path}")
+            yield path
+
+    def submit(form):
+        with page.expect_navigation():
+            page.locator(form).first.evaluate("form => form.requestSubmit()")
+
+    page.goto(tenant.portal_link())
+    yield from (f"empty-{name}" for name in portal("webhooks", "deliveries", "failures"))
+    yield from portal("guide", "settings", "nowhere", "webhooks/new")
+    page.locator("#url").fill("ftp://127.0.0.1/")
+    page.locator("#description").fill(text)
+    submit("main form")
+    yield "refused-form"
+    page.locator("#url").fill(receiver.url)
+    submit("main form")
+    yield "secret"
+
+    [webhook] = tenant.get("/v1/webhooks")["data"]
+    tenant.patch(f"/v1/webhooks/{webhook['id']}", rateLimit=100, headers={"X-Key": text})
+    answer = Reply(422, text.encode(), {"X-Reason": text})
+    receiver.answer(200, 200, 503, answer)
+    for number in range(3):
+        publish(tenant, number, subject=text)
+        receiver.wait_for(number + 1)
+    failed = tenant.publish("envelope.sent", {"envelopeId": text}, subject=text)["deliveries"][0]
+    wait_until(lambda: server.api.get("/v1/throughput")["total"]["failed"] == 2, "the counts")
+    gone = tenant.subscribe(f"{receiver.url}?gone", events=["envelope.voided"])
+    tenant.patch(f"/v1/webhooks/{webhook['id']}", events=["envelope.sent", "recipient.*"])
+    receiver.answer(410, answer)
+    tenant.publish("envelope.voided", {"envelopeId": "env_9"})
+    tenant.wait_for_deliveries("dead", 2)
+
+    yield from portal("webhooks", "deliveries", "failures")
+    for name, path in {
+        "no-match": f"deliveries?q={text}-none&type={text}",
+        "delivery": f"deliveries/{failed['id']}",
+        "disabled-webhook": f"webhooks/{gone['id']}",
+        "edit": f"webhooks/{webhook['id']}/edit",
+        "webhook": f"webhooks/{webhook['id']}",
+    }.items():
+        yield from (name for _ in portal(path))
+    submit("form[action$=test]")
+    yield "test"
+    submit("form[action$=sign-out]")
+    yield "signed-out"
+    yield from ("expired" for _ in portal("webhooks"))
+
+    page.goto(server.url)
+    yield "console-sign-in"
+    sign_in(page, server)
+    lists = ["overview", "tenants", "failing", "notices", "branding", "keys"]
+    for path in [*lists, f"tenants/{tenant.id}"]:
+        page.goto(f"{server.url}/console/{path}")
+        yield f"console-{path}"
+    page.locator("#keyName").fill(text)
+    submit("form[action$=keys]")
+    yield "console-new-key"
+    page.goto(f"{server.url}/console/audit")
+    yield "console-audit"
+
+
+@pytest.mark.parametrize(
+    ("locale", "scheme", "width"),
+    [("en", "light", 1200), ("es", "dark", 1200), ("es", "light", 360)],
+)
+def test_every_page_is_accessible_translated_and_fits(
+    serve, new_page, receiver, locale, scheme, width
+):
+    page = new_page(locale=locale, color_scheme=scheme, viewport={"width": width, "height": 600})
+    page.add_init_script(path=AXE)
+    faults = []
+    for name in tour(page, serve(), receiver, locale, "Example Ltd"):
+        if folder := os.environ.get("PORTAL_SCREENSHOTS"):
+            file = f"{folder}/{locale}-{scheme}-{width}/{name.replace('/', '-')}.png"
+            page.screenshot(path=file, full_page=True)
+        page.evaluate(
+            "document.querySelectorAll('details:not([name])').forEach(d => d.open = true)"
+        )
+        for found in page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]:
+            faults.append((name, found["id"], found["nodes"][0]["html"]))
+        if page.evaluate("document.documentElement.scrollWidth") > width:
+            faults.append((name, "wider than the screen"))
+        if "[missing text" in page.content() or page.get_attribute("html", "lang") != locale:
+            faults.append((name, "not translated"))
+    assert faults == []
+
+
+def test_markup_stays_text_on_every_page(serve, page, receiver):
+    server = serve()
+    server.api.patch("/v1/branding", name=MARKUP)
+    for name in tour(page, server, receiver, "en", MARKUP):
+        assert page.locator("mark").count() == 0, name
+        assert page.locator(".brand").text_content() == MARKUP, name
+        if name in ("delivery", "test"):
+            assert MARKUP in page.locator("pre").all_text_contents()
+
+
+def test_every_contract_has_a_whole_guide_and_form_in_both_languages(serve):
+    examples = sorted((ROOT / "examples/contracts").glob("*.toml"))
+    server = serve(*(f"--contract={file}" for file in examples))
+    for contract in [*EVENTS, *(tomllib.loads(file.read_text())["name"] for file in examples)]:
+        for locale in ("en", "es"):
+            visitor = Visitor(server.tenant(contract, locale=locale).portal_link())
+            for answer in map(visitor.get, ["/guide", "/webhooks/new", "/deliveries"]):
+                assert answer.status_code == 200 and "[missing text" not in answer.text, contract
