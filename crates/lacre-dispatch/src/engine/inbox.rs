@@ -14,7 +14,7 @@ use super::{Accepted, Publication, Refusal};
 use crate::courier::Attempted;
 
 /// Past this many bytes waiting for the store, publishers are told to come back later.
-const MOST_WAITING: usize = 32 << 20;
+const MOST_WAITING: usize = 16 << 20;
 /// A turn stops taking publishes at this size, so that it stays short.
 const MOST_PER_TURN: usize = 1 << 20;
 /// Roughly what an event costs in memory beside its data.

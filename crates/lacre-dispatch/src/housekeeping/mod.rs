@@ -64,7 +64,7 @@ async fn repeat<F: Future<Output = Result<bool>>>(name: &str, step: impl Fn() ->
         }
         failing = result.is_err();
         // Resting for longer than it worked leaves deliveries most of the store's time.
-        let busy_pause = (started.elapsed() * 2).min(IDLE_PAUSE);
+        let busy_pause = (started.elapsed() * 4).min(IDLE_PAUSE);
         tokio::time::sleep(if result.unwrap_or(false) { busy_pause } else { IDLE_PAUSE }).await;
     }
 }
