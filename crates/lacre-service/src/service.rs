@@ -75,11 +75,11 @@ impl Service {
         self.context.store.read(work).await
     }
 
-    /// Runs alone among writers. The delivery loop then looks for whatever work it made.
+    /// Runs alone among writers.
     pub(crate) async fn write<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.context.store.write(work).await.inspect(|_| self.dispatcher.wake())
+        self.context.store.write(work).await
     }
 }

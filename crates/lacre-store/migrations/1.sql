@@ -99,10 +99,10 @@ CREATE TABLE events (
     key BIGINT PRIMARY KEY,
     salt BIGINT NOT NULL,
     realm BIGINT NOT NULL,
-    type_hash BIGINT NOT NULL,
     occurred_at BIGINT NOT NULL,
     body_format BIGINT NOT NULL,
-    fanout BIGINT NOT NULL,
+    type_hash INTEGER NOT NULL,
+    fanout INTEGER NOT NULL,
     type TEXT NOT NULL,
     subject TEXT,
     idempotency_key TEXT,
@@ -121,18 +121,18 @@ CREATE UNIQUE INDEX events_by_idempotency_key ON events (realm, idempotency_key)
 -- is sending it now.
 CREATE TABLE queue (
     key BIGINT PRIMARY KEY,
-    position BIGINT NOT NULL,
     realm BIGINT NOT NULL,
     webhook BIGINT NOT NULL,
-    type_hash BIGINT NOT NULL,
-    size BIGINT NOT NULL,
-    attempts BIGINT NOT NULL,
-    scheduled_attempts BIGINT NOT NULL,
-    secret BIGINT NOT NULL,
     due BIGINT NOT NULL,
     node BIGINT NOT NULL,
+    position INTEGER NOT NULL,
+    type_hash INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    attempts INTEGER NOT NULL,
+    scheduled_attempts INTEGER NOT NULL,
+    secret INTEGER NOT NULL,
     -- Someone asked for a replay while it was being sent.
-    replay BIGINT NOT NULL
+    replay INTEGER NOT NULL
 );
 CREATE INDEX queue_by_lane ON queue (webhook, due) WHERE node = 0;
 CREATE INDEX queue_by_realm ON queue (node, realm, (key - position), webhook, type_hash);
@@ -140,14 +140,14 @@ CREATE INDEX queue_by_realm ON queue (node, realm, (key - position), webhook, ty
 -- Finished deliveries. Status 1 is delivered, 2 dead, 3 cancelled.
 CREATE TABLE history (
     key BIGINT PRIMARY KEY,
-    position BIGINT NOT NULL,
     realm BIGINT NOT NULL,
     webhook BIGINT NOT NULL,
-    type_hash BIGINT NOT NULL,
-    size BIGINT NOT NULL,
-    attempts BIGINT NOT NULL,
-    status BIGINT NOT NULL,
     ended_at BIGINT NOT NULL,
+    position INTEGER NOT NULL,
+    type_hash INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    attempts INTEGER NOT NULL,
+    status INTEGER NOT NULL,
     reason TEXT
 );
 CREATE INDEX history_by_realm ON history (realm, status, (key - position), webhook, type_hash);
@@ -155,10 +155,10 @@ CREATE INDEX dead_letters_by_webhook ON history (webhook, (key + 0)) WHERE statu
 
 CREATE TABLE attempts (
     delivery BIGINT NOT NULL,
-    number BIGINT NOT NULL,
     started_at BIGINT NOT NULL,
-    duration_ms BIGINT NOT NULL,
-    status BIGINT,
+    number INTEGER NOT NULL,
+    duration_ms INTEGER NOT NULL,
+    status INTEGER,
     failure TEXT,
     error TEXT,
     response BYTEA,

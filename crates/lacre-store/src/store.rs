@@ -187,6 +187,19 @@ impl Store {
         .await?
     }
 
+    /// Has PostgreSQL reclaim the queue's dead rows once they outweigh the work of doing so. At
+    /// full speed a million pile up between two visits of autovacuum, and claims walk over them.
+    pub async fn vacuum_queue(&self) -> Result<()> {
+        const DEAD_ROWS: &str = "SELECT count(*) FROM pg_class WHERE oid = 'queue'::regclass
+            AND pg_stat_get_dead_tuples(oid) > 30000 + pg_stat_get_live_tuples(oid) / 4";
+        if !self.is_shared() || !self.read(|tx| tx.scalar(DEAD_ROWS, &[])).await? {
+            return Ok(());
+        }
+        let vacuum = |queue: &mut dyn Connection| queue.script("VACUUM (SKIP_LOCKED) lacre.queue");
+        self.off_thread(Access::Read, move |store| store.0.database.with(Access::Read, vacuum)?)
+            .await?
+    }
+
     async fn off_thread<T: Send + 'static>(
         &self,
         access: Access,

@@ -101,10 +101,10 @@ impl Inbox {
         }
     }
 
-    pub fn wake(&self, step: Option<oneshot::Sender<bool>>) {
+    pub fn step(&self, reply: oneshot::Sender<bool>) {
         self.post(|waiting| {
             waiting.rest.woken = true;
-            waiting.rest.steps.extend(step.filter(|_| !waiting.rest.closed));
+            waiting.rest.steps.extend((!waiting.rest.closed).then_some(reply));
         });
     }
 

@@ -119,16 +119,11 @@ impl Dispatcher {
         self.step().await.map(drop)
     }
 
-    /// Has the loop look for due work now, as after a replay.
-    pub fn wake(&self) {
-        self.inbox.wake(None);
-    }
-
     /// Waits for one whole turn that looks for due work. Gives whether any work is left that the
     /// loop can do without the clock moving.
     pub async fn step(&self) -> Result<bool, Refusal> {
         let (reply, answer) = oneshot::channel();
-        self.inbox.wake(Some(reply));
+        self.inbox.step(reply);
         answer.await.map_err(|_| Refusal::Unavailable)
     }
 

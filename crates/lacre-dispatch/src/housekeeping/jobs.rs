@@ -19,9 +19,8 @@ impl Housekeeping {
             let Some(job) = tx.pop_job()? else { return Ok(None) };
             Ok::<_, StoreError>(advance_job(tx, job, now)?.then_some(job))
         });
-        match finished.await? {
-            Some(Job::Purge(_)) => store.scrub().await?,
-            _ => self.dispatcher.wake(),
+        if let Some(Job::Purge(_)) = finished.await? {
+            store.scrub().await?;
         }
         Ok(true)
     }

@@ -47,6 +47,7 @@ impl Housekeeping {
         tokio::join!(
             repeat("jobs", || self.advance_jobs()),
             repeat("notices", || self.send_notice()),
+            repeat("vacuum", || async { self.context.store.vacuum_queue().await.map(|()| false) }),
             repeat("retention", || self.expire()),
         );
     }

@@ -23,7 +23,7 @@ const LARGEST_CLAIM: usize = 32 << 20;
 
 /// The bytes of large bodies that the process may hold at once. Publishers have their own share,
 /// so that no tenant can crowd them out.
-static PUBLISHERS_MEMORY: Semaphore = Semaphore::const_new(64 << 20);
+static PUBLISHERS_MEMORY: Semaphore = Semaphore::const_new(32 << 20);
 static OTHERS_MEMORY: Semaphore = Semaphore::const_new(16 << 20);
 
 pub(super) struct Payload {

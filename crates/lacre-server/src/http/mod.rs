@@ -35,6 +35,7 @@ use self::{
     unread::Unread,
 };
 
+/// Also the most that one connection buffers.
 const LARGEST_HEAD: usize = 64 << 10;
 const LINGER: Duration = Duration::from_secs(2);
 
@@ -111,7 +112,7 @@ impl Server {
             }
         });
         let mut options = http1::Builder::new();
-        options.header_read_timeout(None).max_header_size(LARGEST_HEAD);
+        options.header_read_timeout(None).max_buf_size(LARGEST_HEAD);
         let mut connection = std::pin::pin!(options.serve_connection(TokioIo::new(io), service));
         // A token of its own, since every poll of this future takes the token's lock.
         if self.stop.child_token().run_until_cancelled(connection.as_mut()).await.is_none() {
