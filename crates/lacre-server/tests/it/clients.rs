@@ -1,5 +1,6 @@
-//! Clients that are slow, idle or lost.
+//! Connections to the API, and clients that are slow, idle or lost.
 
+use lacre_testkit::tls::Authority;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -101,4 +102,20 @@ async fn an_answer_ends_its_connection_only_if_the_body_is_unread_and_then_says_
     let answers = answers.split("HTTP/1.1 ").skip(1);
     let answers = answers.map(|answer| (&answer[..3], answer.contains("connection: close")));
     assert_eq!(answers.collect::<Vec<_>>(), [("422", false), ("422", false), ("401", true)]);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn with_a_certificate_the_api_speaks_https_and_a_stalled_handshake_blocks_nobody() {
+    let authority = Authority::new();
+    let certificate = authority.certificate().server_config();
+    let app = Setup::sqlite().with(move |settings| settings.tls = Some(certificate.clone()));
+    let app = app.start().await;
+    let trusting = lacre_sender::tls_config(Some(authority.pem().as_bytes())).unwrap();
+    let client = reqwest::Client::builder().no_proxy();
+    let client = client.tls_backend_preconfigured(trusting.as_ref().clone()).build().unwrap();
+    let _stalled = connect(&app, "").await;
+
+    let answer = client.get(app.admin.url("/readyz")).send().await.unwrap();
+
+    assert_eq!((answer.url().scheme(), answer.status().as_u16()), ("https", 200));
 }

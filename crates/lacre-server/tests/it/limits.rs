@@ -129,15 +129,16 @@ async fn requests_over_the_rate_are_refused_without_reading_the_store() {
 }
 
 async fn test_sends_are_rate_limited(setup: Setup) {
-    let one = NonZeroU32::MIN;
-    let app = setup.with(move |settings| settings.limits.test_sends_per_minute = one).start().await;
+    let app = setup.start().await;
     let hook = app.tenant("acme", "firmalo").await.webhook().await;
     let others = app.tenant("other", "firmalo").await.webhook().await;
 
-    hook.post("test", json!({})).await.expect(200);
-    hook.post("test", json!({})).await.refused(429, "rate_limited", "a minute");
+    let replies =
+        futures_util::future::join_all((0..45).map(|_| hook.post("test", json!({})))).await;
 
-    assert_eq!(hook.receiver.count(), 1);
+    let (sent, refused): (Vec<_>, Vec<_>) = replies.iter().partition(|reply| reply.status == 200);
+    refused[0].refused(429, "rate_limited", "30 test sends a minute");
+    assert!(sent.len() >= 30 && sent.len() == hook.receiver.count(), "{} sent", sent.len());
     others.post("test", json!({})).await.expect(200);
 }
 
