@@ -211,3 +211,5 @@ def test_only_an_allowed_origin_frames_the_portal(serve, page, receiver, platfor
     frame.get_by_label("Endpoint URL").fill(receiver.url)
     press(frame, "Create webhook")
     expect(frame.get_by_text("Webhook created")).to_be_visible()
+    [cookie] = page.context.cookies()
+    assert cookie["partitionKey"] == "http://localhost"

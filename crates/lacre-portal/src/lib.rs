@@ -49,7 +49,10 @@ pub fn router(service: Arc<Service>) -> Router {
         .nest("/console", console.merge(behind(Door::ConsoleEntrance, console::entrance())))
         .merge(behind(Door::PortalEntrance, no_account))
         .nest("/portal/_assets", assets::routes(service.clone()))
-        .nest("/portal/{tenant}/{environment}", portal.merge(behind(Door::PortalEntrance, entrance)))
+        .nest(
+            "/portal/{tenant}/{environment}",
+            portal.merge(behind(Door::PortalEntrance, entrance)),
+        )
 }
 
 /// The path of the public URL: empty, unless a proxy serves Lacre below one.

@@ -2,15 +2,15 @@
 
 skip = Skip to content
 sections = Sections
-console = Operator console
+console = Console
 read-only = Read-only
 sign-out = Sign out
 times-in-utc = Times are in UTC.
 environment = Environment
 environment-live = Live
 environment-test = Test
-environment-note-live = Real events. Changes here affect production.
-environment-note-test = Test data only. Nothing here reaches a live webhook.
+environment-note-live = Real events, sent to real endpoints.
+environment-note-test = Nothing here reaches a live webhook.
 language = Language
 language-en = English
 language-es = Español

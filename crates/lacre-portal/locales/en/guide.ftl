@@ -1,4 +1,4 @@
-guide-lead = What { $platform } sends, and how to receive it. This page is made from the same rules that the requests are.
+guide-lead = What { $platform } sends, and how to receive it. This page is generated from the rules that the requests follow.
 guide-contents = Contents
 guide-part-request = The request
 guide-part-verify = Verify the signature

@@ -33,7 +33,7 @@ failures-count = { $count ->
    *[other] { $count } failures
 }
 failures-at-least = { $number } or more failures
-failing-since = Every attempt has failed since the first failure, { $when }. { $count ->
+failing-since = It began failing { $when }, and has not succeeded since. { $count ->
     [0] Open a delivery to see why.
     [one] One delivery has been given up on. Open it to see why.
    *[other] { $count } deliveries in a row have been given up on. Open one to see why.

@@ -2,15 +2,15 @@
 
 skip = Saltar al contenido
 sections = Secciones
-console = Consola del operador
+console = Consola
 read-only = Solo lectura
 sign-out = Cerrar sesión
 times-in-utc = Las horas están en UTC.
 environment = Entorno
 environment-live = Producción
 environment-test = Pruebas
-environment-note-live = Eventos reales. Los cambios afectan a producción.
-environment-note-test = Solo datos de prueba. Nada de aquí llega a producción.
+environment-note-live = Eventos y webhooks reales.
+environment-note-test = Nada de aquí llega a producción.
 language = Idioma
 language-en = English
 language-es = Español

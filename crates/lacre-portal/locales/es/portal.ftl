@@ -33,7 +33,7 @@ failures-count = { $count ->
    *[other] { $count } fallos
 }
 failures-at-least = { $number } fallos o más
-failing-since = Todos los intentos han fallado desde el primer fallo, { $when }. { $count ->
+failing-since = Empezó a fallar { $when } y aún no se ha recuperado. { $count ->
     [0] Abre una entrega para ver por qué.
     [one] Una entrega ha fallado definitivamente. Ábrela para ver por qué.
    *[other] Han fallado definitivamente { $count } entregas seguidas. Abre una para ver por qué.
