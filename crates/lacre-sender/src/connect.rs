@@ -1,12 +1,13 @@
 //! Opening a connection: resolve, judge each address, dial that very address, shake hands.
 
 use std::net::{IpAddr, SocketAddr};
-use std::{io, time::Duration};
+use std::task::{Context, Waker};
+use std::{io, pin::Pin, time::Duration};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use lacre_core::FailureKind;
-use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout_at};
+use tokio::{io::AsyncWrite, net::TcpStream};
 use tokio_rustls::TlsConnector;
 
 use crate::{AddressPolicy, Request, SendError, Trust, dns::Dns, http1::Stream, proxy::Proxy, tls};
@@ -23,6 +24,14 @@ pub(crate) struct Connection {
     /// The receiver's address, even behind the proxy.
     pub address: IpAddr,
     pub opened: Instant,
+}
+
+impl Drop for Connection {
+    /// TLS wants a closing alert (RFC 9112, 9.8), which dropping the stream does not send. It is
+    /// not waited for.
+    fn drop(&mut self) {
+        let _ = Pin::new(&mut self.stream).poll_shutdown(&mut Context::from_waker(Waker::noop()));
+    }
 }
 
 pub(crate) struct Connector {

@@ -57,9 +57,11 @@ impl Head {
                 _ => self.keep_alive = false,
             }
         } else if is("transfer-encoding") {
-            self.keep_alive &= matches!(self.framing, Framing::UntilClose);
-            self.framing =
-                if lists(value, "chunked") { Framing::Chunked } else { Framing::UntilClose };
+            // Only a final `chunked` marks the body's end (RFC 9112, 6.3).
+            let last = value.rsplit(|byte| *byte == b',').next().unwrap_or_default();
+            let chunked = lists(last, "chunked");
+            self.keep_alive &= chunked && matches!(self.framing, Framing::UntilClose);
+            self.framing = if chunked { Framing::Chunked } else { Framing::UntilClose };
         } else if is("connection") {
             self.keep_alive &= !lists(value, "close");
         } else if is("location") {

@@ -45,6 +45,14 @@ async fn a_200_counts_whatever_follows_it_and_does_not_wait_for_the_deadline() {
             "two lengths",
             Answer::raw("HTTP/1.1 200 OK\r\nContent-Length: 0\r\nContent-Length: 2\r\n\r\n"),
         ),
+        (
+            "a length beside another coding",
+            Answer::raw("HTTP/1.1 200 \r\nTransfer-Encoding: gzip\r\nContent-Length: 0\r\n\r\n"),
+        ),
+        (
+            "a coding after chunked",
+            Answer::raw("HTTP/1.1 200 \r\nTransfer-Encoding: chunked, gzip\r\n\r\n0\r\n\r\n"),
+        ),
         ("more than its length", Answer::raw("HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nab")),
         ("a 204's body", Answer::raw("HTTP/1.1 204 \r\nContent-Length: 2\r\n\r\n")),
         ("asks to close", Answer::ok().header("connection", "Foo, Close")),

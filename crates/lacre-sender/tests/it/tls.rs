@@ -126,3 +126,19 @@ fn a_ca_file_without_a_usable_certificate_is_an_error() {
         Err(SetupError::BadCertificate { position: 2, .. })
     ));
 }
+
+#[tokio::test]
+async fn a_connection_ends_with_a_closing_alert() {
+    let world = World::new().await;
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("https://{}/", listener.local_addr().unwrap());
+    let acceptor = tokio_rustls::TlsAcceptor::from(world.authority.certificate().server_config());
+    let receive = async {
+        let mut stream = acceptor.accept(listener.accept().await.unwrap().0).await.unwrap();
+        stream.read_u8().await.unwrap();
+        stream.write_all(b"HTTP/1.1 204 \r\nConnection: close\r\n\r\n").await.unwrap();
+        // Without the alert, rustls reports the end as an error.
+        stream.read_to_end(&mut Vec::new()).await.unwrap();
+    };
+    assert_eq!(tokio::join!(world.status(&url), receive).0, 204);
+}
