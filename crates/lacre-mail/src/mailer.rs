@@ -10,10 +10,11 @@ use lettre::{
         self,
         client::AsyncSmtpConnection,
         commands::{Data, Mail, Rcpt},
-        extension::{Extension, MailParameter},
+        extension::{Extension, MailBodyParameter, MailParameter},
     },
 };
 use tokio::time::timeout;
+use url::Host;
 
 use crate::{DisabledNotice, MailError, relay::Relay};
 
@@ -40,15 +41,16 @@ impl Mailer {
         from: &str,
         extra_roots_pem: Option<&[u8]>,
     ) -> Result<Self, MailError> {
-        let from = from.trim().parse().map_err(|_| {
+        let mut from: Mailbox = from.trim().parse().map_err(|_| {
             MailError::mendable("the sender must be like a@example.com or Name <a@example.com>")
         })?;
+        from.email = in_ascii(from.email);
         Ok(Self { relay: Relay::new(smtp_url, extra_roots_pem)?, from })
     }
 
     /// Returns once the server has taken the message, or fails within 30 seconds.
     pub async fn send(&self, to: &str, notice: &DisabledNotice) -> Result<(), MailError> {
-        let to = parse_address(to)?;
+        let to = in_ascii(parse_address(to)?);
         let message = self.compose(to.clone(), notice)?;
         self.deliver(to, &message.formatted(), SEND_TIMEOUT).await
     }
@@ -100,7 +102,8 @@ impl Mailer {
                     false => MailError::permanent(cause),
                 });
             }
-            parameters.push(MailParameter::SmtpUtfEight);
+            let eight_bits = MailParameter::Body(MailBodyParameter::EightBitMime);
+            parameters.extend([MailParameter::SmtpUtfEight, eight_bits]);
         }
         let failed = |what, error| format!("the SMTP server did not take the {what}: {error}");
         let sender = Mail::new(Some(self.from.email.clone()), parameters);
@@ -118,14 +121,25 @@ impl Mailer {
     }
 }
 
-/// Servers also answer RCPT with 5xx when they will not relay for us or dislike the sender. They
-/// mark that with an enhanced status (RFC 3463) or with the word.
+/// Servers also answer RCPT with 5xx when they will not relay for us or dislike our sender, greeting
+/// or lack of a login. They mark that with an enhanced status (RFC 3463) or with the word.
 fn blames_the_recipient(error: &smtp::Error) -> bool {
     let reply = error.to_string().to_lowercase();
     let unknown_mailbox = reply.contains("5.1.1 ");
-    let about_us = ["5.7.", "relay", "sender"].iter().any(|mark| reply.contains(mark));
-    error.status().is_some_and(|code| matches!(u16::from(code), 501 | 550 | 551 | 553))
+    let about_us = ["5.7.", "5.1.7 ", "5.1.8 ", "relay", "sender", "helo", "auth"]
+        .iter()
+        .any(|mark| reply.contains(mark));
+    error.status().is_some_and(|code| matches!(u16::from(code), 501 | 550 | 551 | 553 | 556))
         && (unknown_mailbox || !about_us)
+}
+
+/// Not every server has SMTPUTF8, and only the part before the `@` needs it (RFC 6531).
+fn in_ascii(address: Address) -> Address {
+    if address.domain().is_ascii() || !address.user().is_ascii() {
+        return address;
+    }
+    let domain = Host::parse(address.domain()).ok();
+    domain.and_then(|it| Address::new(address.user(), it.to_string()).ok()).unwrap_or(address)
 }
 
 /// Whether notices can be addressed to `text`: one bare address, with nothing around it.

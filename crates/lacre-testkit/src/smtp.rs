@@ -31,6 +31,8 @@ pub struct SmtpOptions {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Email {
     pub sender: String,
+    /// What followed the address in `MAIL FROM`.
+    pub mail_options: Vec<String>,
     pub recipients: Vec<String>,
     headers: HashMap<String, String>,
     /// Decoded, with `\n` line ends.

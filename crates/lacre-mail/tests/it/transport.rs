@@ -89,6 +89,10 @@ async fn only_a_refusal_of_the_recipient_itself_is_permanent() {
     for (reply, permanent) in [
         ("550 5.1.1 User unknown in relay recipient table", true),
         ("550 No such user", true),
+        ("556 5.1.10 Domain does not accept mail", true),
+        ("501 5.5.2 <a_b>: Helo command rejected: Invalid name", false),
+        ("550 SMTP AUTH is required for message submission", false),
+        ("553 5.1.8 Domain does not exist", false),
         ("450 4.2.0 Greylisted", false),
         ("550 5.7.1 Access denied", false),
         ("550 relay not permitted", false),
@@ -110,5 +114,18 @@ async fn an_international_address_arrives() {
         .send("año@señal.test", &notice())
         .await
         .unwrap();
-    assert_eq!(server.wait_for(1).await[0].recipients, ["año@señal.test"]);
+    let email = &server.wait_for(1).await[0];
+    assert_eq!(email.recipients, ["año@señal.test"]);
+    assert_eq!(email.mail_options, ["SMTPUTF8", "BODY=8BITMIME"]);
+}
+
+#[tokio::test]
+async fn an_international_domain_alone_needs_no_extension() {
+    let server = Smtp::start();
+    let mailer = Mailer::new(&server.url(), "Señal <a@señal.test>", None).unwrap();
+    mailer.send("b@señal.test", &notice()).await.unwrap();
+    let email = &server.wait_for(1).await[0];
+    assert_eq!(email.sender, "a@xn--seal-hqa.test");
+    assert_eq!(email.recipients, ["b@xn--seal-hqa.test"]);
+    assert!(email.mail_options.is_empty(), "{:?}", email.mail_options);
 }

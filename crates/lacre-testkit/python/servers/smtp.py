@@ -68,6 +68,7 @@ class Smtp:
         self.emails.append(
             {
                 "sender": envelope.mail_from,
+                "mail_options": envelope.mail_options,
                 "recipients": envelope.rcpt_tos,
                 "headers": {name.lower(): str(value) for name, value in message.items()},
                 "body": message.get_content().replace("\r\n", "\n").rstrip("\n") + "\n",
