@@ -101,7 +101,11 @@ impl Id {
         let as_uuid = last(uuid::fmt::Hyphenated::LENGTH).and_then(|s| Uuid::try_parse(s).ok());
         match as_uuid {
             Some(uuid) => Some(Self(uuid.as_u128())),
-            None => u128::from_str_radix(last(BASE36_DIGITS)?, 36).ok().map(Self),
+            None => {
+                // `from_str_radix` would take a sign for a digit.
+                let digits = last(BASE36_DIGITS).filter(|digits| !digits.starts_with('+'))?;
+                u128::from_str_radix(digits, 36).ok().map(Self)
+            }
         }
     }
 }
@@ -187,5 +191,6 @@ mod tests {
         {
             assert_eq!(Id::parse(text), None);
         }
+        assert_eq!(Id::parse("+3h0k2m9x7q4w1e8r5t6y3u0i"), None);
     }
 }

@@ -2,12 +2,14 @@
 //! number: time and chance come in as arguments.
 
 pub mod contract;
+mod cursor;
 mod id;
 mod layout;
 pub mod rules;
 mod time;
 mod vocabulary;
 
+pub use cursor::Cursor;
 pub use id::{Id, IdEncoding, IdFormat, Key, KeySequence};
 pub use layout::Layout;
 pub use time::{InvalidTime, Timestamp};

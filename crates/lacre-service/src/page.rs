@@ -1,6 +1,7 @@
 //! Lists: newest first, continued from the last key seen, so that rows which come and go meanwhile
 //! cause no gap and no repeat.
 
+use lacre_core::Cursor;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -41,22 +42,15 @@ impl PageQuery {
         if !(1..=MOST).contains(&limit) {
             return Err(Error::invalid("limit", format_args!("it must be from 1 to {MOST}")));
         }
-        let before =
-            self.cursor.as_deref().map_or(Some(i64::MAX), read_cursor).ok_or_else(|| {
-                let message = "The `cursor` is not one that a list gave as its `nextCursor`";
-                Error::new(ErrorKind::Malformed, "invalid_cursor", message)
-            })?;
+        let Cursor(before) =
+            self.cursor.as_deref().map_or(Some(Cursor(i64::MAX)), Cursor::parse).ok_or_else(
+                || {
+                    let message = "The `cursor` is not one that a list gave as its `nextCursor`";
+                    Error::new(ErrorKind::Malformed, "invalid_cursor", message)
+                },
+            )?;
         Ok(Span { before, limit })
     }
-}
-
-fn write_cursor(key: i64) -> String {
-    format!("c{key:016x}")
-}
-
-fn read_cursor(text: &str) -> Option<i64> {
-    let key = i64::from_str_radix(text.strip_prefix('c')?, 16).ok()?;
-    (write_cursor(key) == text).then_some(key)
 }
 
 impl Span {
@@ -73,7 +67,7 @@ impl Span {
     ) -> Result<Page<T>> {
         let more = rows.len() > self.limit;
         rows.truncate(self.limit);
-        let next_cursor = rows.last().filter(|_| more).map(|last| write_cursor(key(last)));
+        let next_cursor = rows.last().filter(|_| more).map(|last| Cursor(key(last)).to_string());
         Ok(Page { data: rows.into_iter().map(view).collect::<Result<_>>()?, next_cursor })
     }
 }

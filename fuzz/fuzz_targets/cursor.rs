@@ -1,0 +1,24 @@
+//! What a request may give to point at rows: a list's cursor, an id or a time.
+
+#![no_main]
+
+use lacre_core::{Cursor, Id, IdEncoding, IdFormat, Key, Timestamp};
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    if let Some(cursor) = Cursor::parse(text) {
+        assert!(cursor.0 >= 0);
+        assert_eq!(cursor.to_string(), text);
+    }
+    if let Some(id) = Id::parse(text) {
+        let spellings = [IdEncoding::Uuid, IdEncoding::Base36]
+            .map(|encoding| IdFormat { prefix: String::new(), encoding }.spell(id));
+        assert!(spellings.iter().all(|spelling| Id::parse(spelling) == Some(id)));
+        assert!(spellings.iter().any(|spelling| text.to_ascii_lowercase().ends_with(spelling)));
+        assert_eq!(Id::new(id.key(), 0).key(), id.key());
+        assert!(Key::first_at(id.key().created_at()) <= id.key().max(Key::MIN));
+    }
+    if let Ok(time) = text.parse::<Timestamp>() {
+        assert_eq!(time.to_string().parse().ok(), Some(time));
+        assert!(Key::first_at(time).created_at() <= time);
+    }
+});
