@@ -9,6 +9,8 @@ use url::Url;
 
 use crate::{Error, Result, input::check_text};
 
+const MOST_KEY_BYTES: usize = 1024;
+
 pub struct PresignerSettings {
     /// Amazon's, if absent.
     pub endpoint: Option<Url>,
@@ -39,7 +41,7 @@ impl Presigner {
             true => UrlStyle::VirtualHost,
             false => UrlStyle::Path,
         };
-        let amazon = || format!("https://s3.{}.amazonaws.com", settings.region).parse();
+        let amazon = || amazon_endpoint(&settings.region).parse();
         let endpoint = settings.endpoint.map_or_else(amazon, Ok);
         let endpoint = endpoint.map_err(|error| format!("the S3 region is not valid: {error}"))?;
         let bucket = Bucket::new(endpoint, style, settings.bucket, settings.region);
@@ -59,10 +61,23 @@ impl Presigner {
     }
 }
 
-/// A URL cannot carry these keys: they would resolve to another object, or out of the bucket.
+fn amazon_endpoint(region: &str) -> String {
+    let domain = match region.split('-').next() {
+        Some("cn") => "amazonaws.com.cn",
+        Some("eusc") => "amazonaws.eu",
+        _ => "amazonaws.com",
+    };
+    format!("https://s3.{region}.{domain}")
+}
+
+/// Refuses a key whose link would lead to no object, to another one, or out of the bucket.
 pub(crate) fn check_object_key(field: &str, object: &str) -> Result<()> {
     let field = format!("links.{field}");
-    check_text(&field, object, 1024)?;
+    if object.len() > MOST_KEY_BYTES {
+        let problem = format_args!("it is over S3's limit of {MOST_KEY_BYTES} bytes");
+        return Err(Error::invalid(&field, problem));
+    }
+    check_text(&field, object, MOST_KEY_BYTES)?;
     if object.starts_with('/') || object.split('/').any(|segment| matches!(segment, "." | "..")) {
         return Err(Error::invalid(
             &field,
@@ -70,4 +85,35 @@ pub(crate) fn check_object_key(field: &str, object: &str) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_limit_on_a_key_is_in_bytes() {
+        assert!(check_object_key("pdf", &"ñ".repeat(512)).is_ok());
+        assert!(check_object_key("pdf", &"ñ".repeat(513)).is_err());
+    }
+
+    #[test]
+    fn a_link_to_amazon_has_the_domain_of_its_region() {
+        for (region, start) in [
+            ("eu-west-1", "https://docs.s3.eu-west-1.amazonaws.com/a.pdf?"),
+            ("cn-north-1", "https://docs.s3.cn-north-1.amazonaws.com.cn/a.pdf?"),
+            ("eusc-de-east-1", "https://docs.s3.eusc-de-east-1.amazonaws.eu/a.pdf?"),
+        ] {
+            let presigner = Presigner::new(PresignerSettings {
+                endpoint: None,
+                bucket: "docs".into(),
+                region: region.into(),
+                access_key_id: "key".into(),
+                secret_access_key: "secret".into(),
+                has_session_token: false,
+            });
+            let link = presigner.unwrap().presign("a.pdf", Duration::from_secs(1), Timestamp::MIN);
+            assert!(link.starts_with(start), "{link}");
+        }
+    }
 }
