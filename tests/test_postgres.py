@@ -1,10 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from urllib.parse import urlsplit
 
 import pytest
 
 from servers.pgbouncer import PgBouncer
 from servers.postgres import PASSWORD, Postgres
+from support.lossy_link import LossyLink
 from support.server import StartFailed
 
 
@@ -69,3 +71,24 @@ def test_statement_pooling_stops_the_start(serve, postgres):
         pytest.raises(StartFailed, match="statement pooling"),
     ):
         serve("--database-url", pooler.url)
+
+
+def test_a_commit_whose_answer_is_lost_is_not_settled_twice(serve, postgres, receiver, tmp_path):
+    contract = tmp_path / "prompt.toml"
+    contract.write_text(
+        'name = "prompt"\nextends = "standard-webhooks"\n[delivery]\nretry_delays = ["1ms"]\n'
+    )
+    url = postgres.new_database()
+    port = urlsplit(url).port
+    with closing(LossyLink(port, b"HTTP 500")) as link:
+        url = url.replace(f":{port}/", f":{link.port}/")
+        tenant = serve("--database-url", url, "--contract", contract).tenant("prompt")
+        tenant.subscribe(receiver.url)
+        receiver.answer(500, 200)
+        tenant.publish("a.b", {})
+        assert link.broken.wait(30)
+
+        receiver.wait_for(2)
+        (delivery,) = tenant.wait_for_deliveries("delivered")
+        attempts = tenant.get(f"/v1/deliveries/{delivery['id']}")["attempts"]
+        assert [attempt["status"] for attempt in attempts] == [500, 200]

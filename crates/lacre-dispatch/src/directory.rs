@@ -21,7 +21,7 @@ pub struct Profile {
     pub contract: Option<Arc<Contract>>,
     /// Of both environments, in key order.
     pub endpoints: Vec<Arc<Endpoint>>,
-    revision: i64,
+    read_at: ReadAt,
 }
 
 impl Profile {
@@ -64,11 +64,21 @@ struct Cache {
     /// The revision at which each tenant last changed, for changes up to `revision`.
     changed: HashMap<TenantKey, i64>,
     revision: i64,
+    /// How often the cache has started again.
+    era: u64,
+}
+
+/// When something was read from the store.
+#[derive(Clone, Copy, Debug)]
+pub struct ReadAt {
+    era: u64,
+    revision: i64,
 }
 
 impl Cache {
-    fn is_current(&self, tenant: TenantKey, revision: i64) -> bool {
-        self.changed.get(&tenant).is_none_or(|changed| *changed <= revision)
+    fn is_current(&self, tenant: TenantKey, read: ReadAt) -> bool {
+        read.era == self.era
+            && self.changed.get(&tenant).is_none_or(|changed| *changed <= read.revision)
     }
 }
 
@@ -114,13 +124,29 @@ impl Directory {
         Ok(())
     }
 
-    /// Whether something of `tenant` that was read at `revision` still holds, as far as is known.
-    pub fn is_current(&self, tenant: TenantKey, revision: i64) -> bool {
-        self.cache.read().is_current(tenant, revision)
+    /// Forgets every tenant and key. After an outage the database may be a replica or a backup,
+    /// whose revisions have gone back.
+    pub fn start_again(&self, tx: &mut Tx) -> Result<()> {
+        let revision = tx.revision()?;
+        let mut cache = self.cache.write();
+        let formats = std::mem::take(&mut cache.formats);
+        *cache = Cache { formats, revision, era: cache.era + 1, ..Cache::default() };
+        Ok(())
+    }
+
+    /// Call it before reading what will be kept, so that what follows is at least this new.
+    pub fn read_at(&self, tx: &mut Tx) -> Result<ReadAt> {
+        let era = self.cache.read().era;
+        Ok(ReadAt { era, revision: tx.revision()? })
+    }
+
+    /// Whether what was read of `tenant` still holds, as far as is known.
+    pub fn is_current(&self, tenant: TenantKey, read: ReadAt) -> bool {
+        self.cache.read().is_current(tenant, read)
     }
 
     pub fn is_profile_current(&self, profile: &Profile) -> bool {
-        self.is_current(profile.tenant.key, profile.revision)
+        self.is_current(profile.tenant.key, profile.read_at)
     }
 
     pub fn cached(&self, tenant_id: &str) -> Option<Arc<Profile>> {
@@ -145,19 +171,18 @@ impl Directory {
         tx: &mut Tx,
         find: impl FnOnce(&mut Tx) -> Result<Option<Tenant>>,
     ) -> Result<Option<Arc<Profile>>> {
-        // Read first, so that what follows is at least this new.
-        let revision = tx.revision()?;
+        let read_at = self.read_at(tx)?;
         let Some(tenant) = find(tx)? else { return Ok(None) };
         let endpoints =
             tx.webhooks_of(tenant.key)?.into_iter().map(Endpoint::new).map(Arc::new).collect();
         let contract = self.contracts.get(&tenant.contract).cloned();
-        let profile = Arc::new(Profile { tenant, contract, endpoints, revision });
+        let profile = Arc::new(Profile { tenant, contract, endpoints, read_at });
         let mut cache = self.cache.write();
         if cache.by_key.len() >= MOST_PROFILES {
             cache.by_key.clear();
             cache.by_id.clear();
         }
-        if cache.is_current(profile.tenant.key, revision) {
+        if cache.is_current(profile.tenant.key, read_at) {
             cache.by_id.insert(profile.tenant.id.clone(), profile.tenant.key);
             cache.by_key.insert(profile.tenant.key, profile.clone());
         }

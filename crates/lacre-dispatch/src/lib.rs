@@ -13,7 +13,7 @@ mod operator;
 
 pub use clock::Clock;
 pub use context::Context;
-pub use directory::{Directory, Endpoint, Profile};
+pub use directory::{Directory, Endpoint, Profile, ReadAt};
 pub use engine::{
     Accepted, Dispatcher, EngineSettings, Idempotency, PLATFORM_ACTIVITY, PLATFORM_PERIOD,
     Publication, Refusal, Role, WEBHOOK_PERIOD,

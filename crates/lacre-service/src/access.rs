@@ -3,6 +3,7 @@
 use std::{ops::Deref, sync::Arc};
 
 use lacre_core::{Environment, KeyScope, contract::Contract};
+use lacre_dispatch::ReadAt;
 use lacre_store::{ApiKey, Grant, Realm, Tenant, TenantKey, Tx};
 use sha2::{Digest, Sha256};
 
@@ -33,8 +34,6 @@ pub struct Caller {
     pub(crate) actor: Arc<str>,
     /// None for the platform, which is not rate limited.
     pub(crate) requester: Option<Requester>,
-    /// The store's revision when the key was read.
-    pub(crate) revision: i64,
 }
 
 /// A platform key with scope `admin`.
@@ -47,7 +46,7 @@ pub struct Reader(());
 #[derive(Clone, Copy)]
 pub struct Publisher {
     pub(crate) hash: KeyHash,
-    pub(crate) revision: i64,
+    pub(crate) read_at: ReadAt,
 }
 
 /// One tenant's live or test side, and someone who may look at it.
@@ -63,14 +62,14 @@ pub struct Account {
 pub struct Editor(Account);
 
 impl Caller {
-    pub(crate) fn of(key: &ApiKey, revision: i64) -> Self {
+    pub(crate) fn of(key: &ApiKey) -> Self {
         let (actor, requester) = match key.grant {
             Grant::Platform(_) => (format!("platform key {} ({})", key.id, key.name), None),
             Grant::Tenant(_) => {
                 (format!("tenant key {}", key.id), Some(Requester::TenantKey(key.key)))
             }
         };
-        Self { api_key: key.key, grant: key.grant, actor: actor.into(), requester, revision }
+        Self { api_key: key.key, grant: key.grant, actor: actor.into(), requester }
     }
 
     pub fn admin(&self) -> Result<Admin> {
@@ -126,12 +125,12 @@ impl Service {
     async fn caller_with(&self, hash: KeyHash) -> Result<Caller> {
         let flooding = self.flooding.read().get(&hash).copied();
         flooding.iter().try_for_each(|requester| self.requests.check(requester))?;
-        let found = self.read(move |tx| Ok((tx.revision()?, tx.api_key_by_hash(&hash)?)));
-        let (revision, Some(key)) = found.await? else {
+        let found = self.read(move |tx| Ok(tx.api_key_by_hash(&hash)?));
+        let Some(key) = found.await? else {
             let message = "The key is not valid; it may have been revoked";
             return Err(Error::new(ErrorKind::Unauthenticated, "unauthorized", message));
         };
-        let caller = Caller::of(&key, revision);
+        let caller = Caller::of(&key);
         if let (None, Some(requester)) = (flooding, caller.requester) {
             let remember = |_: &Error| _ = self.flooding.write().insert(hash, requester);
             self.requests.check(&requester).inspect_err(remember)?;
@@ -145,17 +144,21 @@ impl Service {
     }
 
     pub(crate) async fn publisher_with(&self, hash: KeyHash) -> Result<Publisher> {
-        let known = self.publishers.read().get(&hash).map(|caller| caller.revision);
-        let current =
-            |revision: &i64| self.context.directory.is_current(TenantKey::PLATFORM, *revision);
-        if let Some(revision) = known.filter(current) {
-            return Ok(Publisher { hash, revision });
+        let known = self.publishers.read().get(&hash).copied();
+        let directory = &self.context.directory;
+        match known.filter(|known| directory.is_current(TenantKey::PLATFORM, known.read_at)) {
+            Some(publisher) => Ok(publisher),
+            None => Box::pin(self.load_publisher(hash)).await,
         }
-        let caller = Box::pin(self.caller_with(hash)).await?;
-        caller.require(KeyScope::Publish)?;
-        let revision = caller.revision;
-        self.publishers.write().insert(hash, caller);
-        Ok(Publisher { hash, revision })
+    }
+
+    async fn load_publisher(&self, hash: KeyHash) -> Result<Publisher> {
+        let context = self.context.clone();
+        let read_at = self.read(move |tx| Ok(context.directory.read_at(tx)?)).await?;
+        self.caller_with(hash).await?.require(KeyScope::Publish)?;
+        let publisher = Publisher { hash, read_at };
+        self.publishers.write().insert(hash, publisher);
+        Ok(publisher)
     }
 
     /// A tenant's key has one account. The platform's names the one that it acts on.

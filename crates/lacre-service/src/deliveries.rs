@@ -132,7 +132,7 @@ impl Service {
         let events = events.filter(account.realm, span)?;
         check_optional_name("webhookId", query.webhook_id.as_deref())?;
         check_optional_name("eventId", query.event_id.as_deref())?;
-        self.read(move |tx| {
+        self.search(account.realm, move |tx| {
             let event = query.event_id.as_deref().map(Id::parse);
             let webhook =
                 query.webhook_id.map(|id| tx.webhook_key(account.realm, &id)).transpose()?;

@@ -10,7 +10,6 @@ use utoipa::ToSchema;
 
 use crate::{Admin, Count, Error, Result, Service, access::find_tenant, input::check_name};
 
-const BATCH: usize = 250;
 /// How long deleting a tenant goes on before the rest is left to the background.
 const PURGE_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -63,20 +62,21 @@ impl Service {
         });
         let (tenant, mut count) = (tenant.await?, 0);
         for environment in Environment::ALL {
-            let mut erased = BATCH;
-            while erased == BATCH {
+            loop {
                 let filter = EventFilter {
                     subject: Some(subject.clone()),
                     ..EventFilter::all(tenant.realm(*environment))
                 };
                 let batch = self.write(move |tx| {
-                    let events: Vec<_> =
-                        tx.events(&filter, BATCH)?.into_iter().map(|(event, _)| event).collect();
+                    let (events, more) = tx.batch_to_remove(&filter)?;
                     tx.erase_events(&events, now)?;
-                    Ok(events.len())
+                    Ok((events.len() as u64, more))
                 });
-                erased = batch.await?;
-                count += erased as u64;
+                let (erased, more) = batch.await?;
+                count += erased;
+                if !more {
+                    break;
+                }
             }
         }
         self.context.store.scrub().await?;

@@ -94,7 +94,7 @@ impl Service {
     ) -> Result<Page<EventView>> {
         let (mut span, context) = (page.span()?, self.context.clone());
         let filter = query.filter(account.realm, span)?;
-        self.read(move |tx| {
+        self.search(account.realm, move |tx| {
             let (found, mut bytes) = (tx.events(&filter, span.fetch())?, 0);
             let fitting = found.iter().take(span.limit).take_while(|(_, size)| {
                 bytes += size;

@@ -175,7 +175,7 @@ impl Service {
         let (now, environment, by_operator) = (self.now(), address.1, token.source() == CONSOLE);
         let found = self.read(move |tx| {
             let (login, key) = find_login(tx, &token.0, false, now)?;
-            Ok((tenant_at(tx, &login, &address)?, Caller::of(&key, tx.revision()?)))
+            Ok((tenant_at(tx, &login, &address)?, Caller::of(&key)))
         });
         let (tenant, mut caller) = found.await?;
         let realm = tenant.key.realm(environment);
@@ -210,7 +210,7 @@ impl Service {
             if login.realm.is_some() {
                 return Err(Error::signed_out());
             }
-            let caller = Caller::of(&key, tx.revision()?);
+            let caller = Caller::of(&key);
             Ok(Caller { actor: format!("{}, in the console", caller.actor).into(), ..caller })
         })
         .await

@@ -145,8 +145,8 @@ impl Service {
         for _ in 0..TRIES {
             match self.validate_all(events).await {
                 Ok(publications) => {
-                    let key_revision = publisher.map_or(i64::MAX, |publisher| publisher.revision);
-                    match self.dispatcher.publish(publications, key_revision).await {
+                    let key_read_at = publisher.map(|publisher| publisher.read_at);
+                    match self.dispatcher.publish(publications, key_read_at).await {
                         Ok(accepted) => return Ok(accepted),
                         Err(Refusal::Stale) => {}
                         Err(refusal @ Refusal::KeyReused(index)) => {

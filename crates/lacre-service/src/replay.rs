@@ -104,7 +104,7 @@ impl Service {
         let (realm, keys, webhook_id) =
             (editor.realm, KeyRange::created(range.since, range.until), id.clone());
         // Counted by a reader, so that a million letters hold up no writer.
-        let count = self.read(move |tx| {
+        let count = self.search(realm, move |tx| {
             let webhook = find_webhook(tx, realm, &webhook_id)?;
             require_active(&webhook)?;
             Ok(tx.count_dead_letters(webhook.key, keys, i64::MAX.cast_unsigned())?)

@@ -4,14 +4,17 @@ use foldhash::HashMap;
 use governor::Quota;
 use lacre_core::{Timestamp, contract::Contracts};
 use lacre_dispatch::{Context, Dispatcher};
-use lacre_store::Tx;
+use lacre_store::{Realm, Tx};
 use parking_lot::RwLock;
+use tokio::sync::Semaphore;
 
 use crate::{
-    Caller, Limits, Presigner, Result,
+    Limits, Presigner, Publisher, Result,
     access::{KeyHash, Requester},
     limits::Throttle,
 };
+
+const SEARCHES_PER_TENANT: usize = 2;
 
 pub struct ServiceSettings {
     pub limits: Limits,
@@ -28,12 +31,14 @@ pub struct Service {
     pub(crate) dispatcher: Dispatcher,
     pub(crate) settings: ServiceSettings,
     /// The keys that have published. The commit checks that they are still current.
-    pub(crate) publishers: RwLock<HashMap<KeyHash, Caller>>,
+    pub(crate) publishers: RwLock<HashMap<KeyHash, Publisher>>,
     /// The keys that have gone over their rate. They are counted before the store is read, so that
     /// their excess does not queue ahead of other tenants' requests.
     pub(crate) flooding: RwLock<HashMap<KeyHash, Requester>>,
     pub(crate) requests: Throttle<Requester>,
     pub(crate) test_sends: Throttle<Requester>,
+    /// Tenants are spread over these by key.
+    searches: [Arc<Semaphore>; 61],
 }
 
 impl Service {
@@ -43,6 +48,7 @@ impl Service {
             context,
             dispatcher,
             settings,
+            searches: std::array::from_fn(|_| Arc::new(Semaphore::new(SEARCHES_PER_TENANT))),
             publishers: RwLock::default(),
             flooding: RwLock::default(),
             requests: Throttle::new(
@@ -73,6 +79,21 @@ impl Service {
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.context.store.read(work).await
+    }
+
+    /// A read that may walk a tenant's whole history. One tenant gets only some of the readers.
+    pub(crate) async fn search<T: Send + 'static>(
+        &self,
+        realm: Realm,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let share = &self.searches[realm.tenant().0 as usize % self.searches.len()];
+        let permit = share.clone().acquire_owned().await;
+        self.read(move |tx| {
+            let _permit = permit;
+            work(tx)
+        })
+        .await
     }
 
     /// Runs alone among writers.

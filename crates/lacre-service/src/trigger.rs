@@ -91,7 +91,7 @@ impl Service {
             idempotency: None,
             only_for: Some(listener),
         };
-        let accepted = self.dispatcher.publish(vec![event], i64::MAX).await?.pop();
+        let accepted = self.dispatcher.publish(vec![event], None).await?.pop();
         let delivery = accepted.and_then(|event| PublishedEvent::from(event).deliveries.pop());
         Ok(delivery.ok_or_else(|| Error::not_found("listener"))?.id)
     }

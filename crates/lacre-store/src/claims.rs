@@ -83,6 +83,10 @@ impl Tx<'_> {
         self.execute("UPDATE queue SET node = $1 WHERE key = ANY($2)", &params![node, keys])
     }
 
+    pub fn claims_of(&mut self, node: NodeKey) -> Result<Vec<Key>> {
+        self.column("SELECT key FROM queue WHERE node = $1", &params![node])
+    }
+
     /// Puts back what a node has claimed, apart from `keep`, at no cost in attempts.
     pub fn release_claims(
         &mut self,

@@ -23,7 +23,7 @@ const BYTES_AT_ONCE: usize = 1 << 20;
 /// The timeouts free the rows of a frozen node, and keep this one from queueing up connections
 /// behind a lock of the platform's. Statistics mislead the planner on a table that is mostly empty.
 const SETTINGS: &str = "SELECT set_config('idle_in_transaction_session_timeout', '15s', true),
-    set_config('statement_timeout', '4s', true),
+    set_config('tcp_user_timeout', '15s', true), set_config('statement_timeout', '4s', true),
     set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)";
 
 #[derive(Clone)]

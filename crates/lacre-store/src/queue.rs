@@ -148,11 +148,13 @@ impl Tx<'_> {
 
     /// Removes up to `limit` of a webhook's waiting deliveries, due or not.
     pub fn take_waiting(&mut self, webhook: WebhookKey, limit: usize) -> Result<Vec<Ticket>> {
-        self.take_where(
-            "key IN (SELECT key FROM queue WHERE node = 0 AND webhook = $1
-                     ORDER BY due LIMIT $2 FOR UPDATE SKIP LOCKED)",
+        // Two statements: as a subquery, PostgreSQL may run this again for each row of the queue.
+        let keys: Vec<Key> = self.column(
+            "SELECT key FROM queue WHERE node = 0 AND webhook = $1
+             ORDER BY due LIMIT $2 FOR UPDATE SKIP LOCKED",
             &params![webhook, limit],
-        )
+        )?;
+        self.take_queued(keys)
     }
 
     fn take_where(&mut self, condition: &str, params: &[Value]) -> Result<Vec<Ticket>> {

@@ -1,6 +1,6 @@
 //! Retention and erasure. Each operation does one bounded batch.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use lacre_core::{Environment, Key, Timestamp};
 
@@ -12,7 +12,10 @@ use crate::{
     keys::numbers,
 };
 
-const PURGED_AT_ONCE: usize = 500;
+const ROWS_AT_ONCE: usize = 1000;
+const BYTES_AT_ONCE: usize = 8 << 20;
+const ACTIVITY_KEPT: Duration = Duration::from_hours(48);
+const AUDIT_KEPT: Duration = Duration::from_hours(400 * 24);
 
 impl Tx<'_> {
     /// False while another node is removing expired records, which would be the same ones.
@@ -25,22 +28,20 @@ impl Tx<'_> {
         }
     }
 
-    /// Looks at the first `limit` events in `keys`. Removes their deliveries that ended before
-    /// `cutoff`, dead letters aside, and the events left with none. Gives the key to go on from
-    /// and how many events it looked at, or None if there were none.
-    pub fn expire_history(
-        &mut self,
-        keys: KeyRange,
-        cutoff: Timestamp,
-        limit: usize,
-    ) -> Result<Option<(Key, usize)>> {
-        let events: Vec<(Key, usize)> = self.query(
-            "SELECT key, fanout FROM events WHERE key >= $1 AND key < $2 ORDER BY key LIMIT $3",
-            &params![keys.from, keys.before, limit],
-            |row| Ok((row.take()?, row.take()?)),
+    /// Looks at the first events in `keys`. Removes their deliveries that ended before `cutoff`,
+    /// dead letters aside, and the events left with none. Gives the key to go on from, and whether
+    /// more may be waiting there.
+    pub fn expire_history(&mut self, keys: KeyRange, cutoff: Timestamp) -> Result<(Key, bool)> {
+        let mut events: Vec<((Key, usize), usize)> = self.query(
+            "SELECT key, fanout, coalesce(length(data), 0) FROM events
+             WHERE key >= $1 AND key < $2 ORDER BY key LIMIT $3",
+            &params![keys.from, keys.before, ROWS_AT_ONCE],
+            |row| Ok(((row.take()?, row.take()?), row.take()?)),
         )?;
+        let more = cut_to_batch(&mut events, |((_, fanout), size)| (*fanout, *size));
+        let events: Vec<_> = events.into_iter().map(|(event, _)| event).collect();
         let (Some((first, _)), Some((last, fanout))) = (events.first(), events.last()) else {
-            return Ok(None);
+            return Ok((keys.from, false));
         };
         let end = last.offset(fanout + 1);
         // The queue is read first: a delivery that another node settles meanwhile moves from it
@@ -64,7 +65,7 @@ impl Tx<'_> {
             .filter(|(event, fanout)| kept.range(*event..=event.offset(*fanout)).next().is_none());
         self.execute("DELETE FROM history WHERE key = ANY($1)", &params![deliveries])?;
         self.delete_rows(deliveries, spent.map(|(event, _)| *event))?;
-        Ok(Some((end, events.len())))
+        Ok((end, more))
     }
 
     /// Removes payloads, subjects and responses, and cancels what could still be sent.
@@ -89,17 +90,24 @@ impl Tx<'_> {
     /// Removes some of a deleted tenant's events, and all that came of them. True when there may
     /// be more.
     pub fn purge_tenant_batch(&mut self, tenant: TenantKey) -> Result<bool> {
-        let mut events = Vec::new();
+        let mut any_more = false;
         for environment in Environment::ALL {
-            events.append(
-                &mut self.events(&EventFilter::all(tenant.realm(*environment)), PURGED_AT_ONCE)?,
-            );
+            let (events, more) =
+                self.batch_to_remove(&EventFilter::all(tenant.realm(*environment)))?;
+            let deliveries = || events.iter().flat_map(Event::delivery_keys);
+            self.take_queued(deliveries())?;
+            self.take_finished(deliveries())?;
+            self.delete_rows(numbers(deliveries()), events.iter().map(|event| event.key))?;
+            any_more |= more;
         }
-        let deliveries = || events.iter().flat_map(|(event, _)| event.delivery_keys());
-        self.take_queued(deliveries())?;
-        self.take_finished(deliveries())?;
-        self.delete_rows(numbers(deliveries()), events.iter().map(|(event, _)| event.key))?;
-        Ok(events.len() >= PURGED_AT_ONCE)
+        Ok(any_more)
+    }
+
+    /// As many of the events as one transaction should remove, and whether there may be more.
+    pub fn batch_to_remove(&mut self, filter: &EventFilter) -> Result<(Vec<Event>, bool)> {
+        let mut events = self.events(filter, ROWS_AT_ONCE)?;
+        let more = cut_to_batch(&mut events, |(event, size)| (event.fanout, *size));
+        Ok((events.into_iter().map(|(event, _)| event).collect(), more))
     }
 
     fn delete_rows(
@@ -111,25 +119,50 @@ impl Tx<'_> {
         self.execute("DELETE FROM events WHERE key = ANY($1)", &params![numbers(events)])
     }
 
-    /// Removes up to `limit` each of expired logins and of activity from before `cutoff`. True when
+    /// Removes a batch each of expired logins, of old activity and of old audit entries. True when
     /// there may be more.
-    pub fn expire_records(
-        &mut self,
-        now: Timestamp,
-        cutoff: Timestamp,
-        limit: usize,
-    ) -> Result<bool> {
-        let logins: Vec<i64> = self.column(
-            "DELETE FROM logins WHERE hash IN (SELECT hash FROM logins WHERE expires_at < $1 LIMIT $2)
-             RETURNING is_link",
-            &params![now, limit],
+    pub fn expire_records(&mut self, now: Timestamp) -> Result<bool> {
+        let logins: Vec<Timestamp> = self.column(
+            "SELECT expires_at FROM logins WHERE expires_at < $1 ORDER BY expires_at LIMIT $2",
+            &params![now, ROWS_AT_ONCE],
         )?;
-        let activity: Vec<i64> = self.column(
-            "DELETE FROM activity WHERE (start, webhook) IN
-                 (SELECT start, webhook FROM activity WHERE start < $1 LIMIT $2)
-             RETURNING webhook",
-            &params![cutoff, limit],
+        if let Some(last) = logins.last() {
+            self.execute("DELETE FROM logins WHERE expires_at <= $1", &params![last])?;
+        }
+        let activity: Vec<(i64, i64)> = self.query(
+            "SELECT start, webhook FROM activity WHERE start < $1 ORDER BY start, webhook LIMIT $2",
+            &params![now - ACTIVITY_KEPT, ROWS_AT_ONCE],
+            |row| Ok((row.take()?, row.take()?)),
         )?;
-        Ok(logins.len().max(activity.len()) == limit)
+        if let Some((start, webhook)) = activity.last() {
+            self.execute(
+                "DELETE FROM activity WHERE (start, webhook) <= ($1, $2)",
+                &params![start, webhook],
+            )?;
+        }
+        let mut audit: Vec<(i64, Timestamp)> =
+            self.query("SELECT key, at FROM audit ORDER BY key LIMIT 100", &[], |row| {
+                Ok((row.take()?, row.take()?))
+            })?;
+        audit.retain(|(_, at)| *at < now - AUDIT_KEPT);
+        if let Some((last, _)) = audit.last() {
+            self.execute("DELETE FROM audit WHERE key <= $1", &params![last])?;
+        }
+        Ok(!(logins.is_empty() && activity.is_empty() && audit.is_empty()))
     }
+}
+
+/// Cuts events, each with its number of deliveries and its size, to what one short transaction can
+/// remove. True when some may be left.
+fn cut_to_batch<T>(events: &mut Vec<T>, measure: impl Fn(&T) -> (usize, usize)) -> bool {
+    let (mut rows, mut bytes) = (0, 0);
+    let fitting = events.iter().map(measure).take_while(|(fanout, size)| {
+        let fits = rows < 2 * ROWS_AT_ONCE && bytes < BYTES_AT_ONCE;
+        (rows, bytes) = (rows + 1 + fanout, bytes + size);
+        fits
+    });
+    let fitting = fitting.count();
+    let more = fitting < events.len() || events.len() >= ROWS_AT_ONCE;
+    events.truncate(fitting);
+    more
 }

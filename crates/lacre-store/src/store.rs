@@ -175,29 +175,36 @@ impl Store {
         self.off_thread(access, move |store| store.transact(access, work)).await?
     }
 
-    /// Empties SQLite's log, which still holds earlier versions of rows that were just erased.
+    /// Empties SQLite's log, which still holds earlier versions of rows that were just erased. A
+    /// long reader, such as a backup, can prevent that: `tidy` then does it afterwards.
     pub async fn scrub(&self) -> Result<()> {
-        if self.is_shared() {
-            return Ok(());
-        }
-        let truncate = |log: &mut dyn Connection| log.script("PRAGMA wal_checkpoint(TRUNCATE)");
-        self.off_thread(Access::Exclusive, move |store| {
-            store.0.database.with(Access::Exclusive, truncate)?
+        self.off_thread(Access::Exclusive, |store| match &store.0.database {
+            Database::Sqlite(sqlite) => sqlite.scrub(),
+            Database::Postgres(_) => Ok(()),
+        })
+        .await?
+    }
+
+    /// The upkeep that the database does not do soon enough by itself.
+    pub async fn tidy(&self) -> Result<()> {
+        self.off_thread(Access::Read, |store| match &store.0.database {
+            Database::Sqlite(sqlite) => sqlite.finish_scrub(),
+            Database::Postgres(_) => store.vacuum_queue(),
         })
         .await?
     }
 
     /// Has PostgreSQL reclaim the queue's dead rows once they outweigh the work of doing so. At
     /// full speed a million pile up between two visits of autovacuum, and claims walk over them.
-    pub async fn vacuum_queue(&self) -> Result<()> {
+    fn vacuum_queue(&self) -> Result<()> {
         const DEAD_ROWS: &str = "SELECT count(*) FROM pg_class WHERE oid = 'queue'::regclass
             AND pg_stat_get_dead_tuples(oid) > 30000 + pg_stat_get_live_tuples(oid) / 4";
-        if !self.is_shared() || !self.read(|tx| tx.scalar(DEAD_ROWS, &[])).await? {
+        if !self.transact(Access::Read, |tx| tx.scalar(DEAD_ROWS, &[]))? {
             return Ok(());
         }
-        let vacuum = |queue: &mut dyn Connection| queue.script("VACUUM (SKIP_LOCKED) lacre.queue");
-        self.off_thread(Access::Read, move |store| store.0.database.with(Access::Read, vacuum)?)
-            .await?
+        self.0
+            .database
+            .with(Access::Read, |queue| queue.script("VACUUM (SKIP_LOCKED) lacre.queue"))?
     }
 
     async fn off_thread<T: Send + 'static>(

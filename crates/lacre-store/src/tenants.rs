@@ -73,12 +73,16 @@ impl Tx<'_> {
     pub fn delete_tenant(&mut self, tenant: &Tenant) -> Result<()> {
         let realms = tenant.key.realms();
         for state in ["IS NULL", "IS NOT NULL"] {
-            let webhooks = format!("FROM webhooks WHERE realm = ANY($1) AND credentials {state}");
+            let webhooks: Vec<i64> = self.column(
+                &format!("DELETE FROM webhooks WHERE realm = ANY($1) AND credentials {state} RETURNING key"),
+                &params![realms],
+            )?;
             for table in ["failing", "lanes", "lane_leases"] {
-                let sql = format!("DELETE FROM {table} WHERE webhook IN (SELECT key {webhooks})");
-                self.execute(&sql, &params![realms])?;
+                self.execute(
+                    &format!("DELETE FROM {table} WHERE webhook = ANY($1)"),
+                    &params![webhooks],
+                )?;
             }
-            self.execute(&format!("DELETE {webhooks}"), &params![realms])?;
         }
         self.execute("DELETE FROM logins WHERE realm = ANY($1)", &params![realms])?;
         self.execute("DELETE FROM notices WHERE realm = ANY($1)", &params![realms])?;

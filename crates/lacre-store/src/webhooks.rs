@@ -112,7 +112,8 @@ impl Tx<'_> {
     /// Newest first.
     pub fn webhooks(&mut self, realm: Realm, before: i64, limit: usize) -> Result<Vec<Webhook>> {
         self.webhooks_where(
-            "realm = $1 AND key + 0 < $2 ORDER BY key + 0 DESC LIMIT $3",
+            "credentials IS NOT NULL AND realm = $1 AND key + 0 < $2
+             ORDER BY key + 0 DESC LIMIT $3",
             &params![realm, before, limit],
         )
     }
@@ -128,7 +129,10 @@ impl Tx<'_> {
 
     /// Of both environments, oldest first.
     pub fn webhooks_of(&mut self, tenant: TenantKey) -> Result<Vec<Webhook>> {
-        let mut webhooks = self.webhooks_where("realm = ANY($1)", &params![tenant.realms()])?;
+        let mut webhooks = self.webhooks_where(
+            "credentials IS NOT NULL AND realm = ANY($1)",
+            &params![tenant.realms()],
+        )?;
         webhooks.sort_by_key(|webhook| webhook.key);
         Ok(webhooks)
     }
@@ -153,14 +157,11 @@ impl Tx<'_> {
 
     /// Those that have failed since their last success, newest first.
     pub fn failing_webhooks(&mut self, before: i64, limit: usize) -> Result<Vec<Webhook>> {
-        self.webhooks_where(
-            "key IN (SELECT webhook FROM failing WHERE webhook < $1 ORDER BY webhook DESC LIMIT $2)",
+        let keys: Vec<i64> = self.column(
+            "SELECT webhook FROM failing WHERE webhook < $1 ORDER BY webhook DESC LIMIT $2",
             &params![before, limit],
-        )
-        .map(|mut webhooks| {
-            webhooks.sort_by_key(|webhook| std::cmp::Reverse(webhook.key));
-            webhooks
-        })
+        )?;
+        self.webhooks_where("key = ANY($1) ORDER BY key DESC", &params![keys])
     }
 
     /// Those of the webhooks that are active. No other node can judge them until this commits.
@@ -200,8 +201,9 @@ impl Tx<'_> {
     }
 
     fn webhooks_where(&mut self, condition: &str, params: &[Value]) -> Result<Vec<Webhook>> {
+        // `IS NOT NULL` would let a planner answer any of these from the partial index by realm.
         let sql =
-            format!("SELECT {COLUMNS} FROM webhooks WHERE credentials IS NOT NULL AND {condition}");
+            format!("SELECT {COLUMNS} FROM webhooks WHERE length(credentials) > 0 AND {condition}");
         let master_key = self.master_key;
         self.query(&sql, params, |row| {
             let (key, id): (_, String) = (row.take()?, row.take()?);

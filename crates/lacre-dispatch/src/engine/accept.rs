@@ -118,7 +118,7 @@ impl Turn<'_, '_> {
     /// Every reason to refuse is checked before any event is taken, so a batch is whole or absent.
     fn accept_whole(&mut self, publish: &Publish, intake: &mut Intake) -> Answer {
         let directory = &self.context.directory;
-        if !directory.is_current(TenantKey::PLATFORM, publish.key_revision)
+        if publish.key_read_at.is_some_and(|read| !directory.is_current(TenantKey::PLATFORM, read))
             || !publish.events.iter().all(|event| directory.is_profile_current(&event.profile))
         {
             return Err(Refusal::Stale);

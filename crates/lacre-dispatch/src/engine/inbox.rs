@@ -11,24 +11,25 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
 use super::{Accepted, Publication, Refusal};
-use crate::courier::Attempted;
+use crate::{ReadAt, courier::Attempted};
 
 /// Past this many bytes waiting for the store, publishers are told to come back later.
 const MOST_WAITING: usize = 16 << 20;
 /// A turn stops taking publishes at this size, so that it stays short.
 const MOST_PER_TURN: usize = 1 << 20;
-/// Roughly what an event costs in memory beside its data.
-const EVENT_OVERHEAD: usize = 400;
+/// Roughly what an event or a delivery costs beside the data, in memory and in the store's time.
+const ROW_WEIGHT: usize = 200;
 
 pub(super) struct Publish {
     pub events: Vec<Publication>,
-    pub key_revision: i64,
+    pub key_read_at: Option<ReadAt>,
     pub reply: oneshot::Sender<Result<Vec<Accepted>, Refusal>>,
 }
 
 impl Publish {
     fn weight(&self) -> usize {
-        self.events.iter().map(|event| event.data.len() + EVENT_OVERHEAD).sum()
+        let rows = |event: &Publication| 1 + event.profile.endpoints.len();
+        self.events.iter().map(|event| event.data.len() + rows(event) * ROW_WEIGHT).sum()
     }
 }
 

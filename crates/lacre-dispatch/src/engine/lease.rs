@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use foldhash::HashSet;
 use lacre_core::KeySequence;
-use lacre_store::{Access, Lease, Node, Result, StoreError, Tx};
+use lacre_store::{Access, Lease, Node, NodeKey, Result, StoreError, Tx};
 
-use super::{EngineSettings, run::Engine};
+use super::{EngineSettings, inbox::Report, run::Engine};
 
 pub(super) const RENEWAL: Duration = Duration::from_secs(1);
 const LEASE: Duration = Duration::from_secs(10);
@@ -60,20 +61,27 @@ impl Engine {
         Ok(())
     }
 
-    /// After a failed turn. Its commit may have gone through unseen, claiming deliveries that were
-    /// never started; or the lease may be gone, and every claim with it.
+    /// After a failed turn. Its commit may have gone through unseen, settling reports and claiming
+    /// deliveries that were never started; or the lease may be gone, and every claim with it.
     pub fn recover(&mut self) -> Result<()> {
         let unsettled = self.unsettled.reports.iter().map(|report| report.ticket.key);
         let in_hand: Vec<_> = self.lanes.open_deliveries().chain(unsettled).collect();
         // Being exclusive, this waits for that commit if it is still on its way.
-        let new_lease = self.context.store.transact(Access::Exclusive, |tx| {
+        let (new_lease, held) = self.context.store.transact(Access::Exclusive, |tx| {
+            self.context.directory.start_again(tx)?;
             if !tx.platform_state(self.node)?.holds_lease {
-                return take_lease(tx, &self.settings).map(Some);
+                return Ok((Some(take_lease(tx, &self.settings)?), Vec::new()));
             }
             let now = tx.database_time()?;
             tx.renew_lease(self.node, in_hand.len(), now)?;
-            tx.release_claims(self.node, in_hand).map(|()| None)
+            tx.release_claims(self.node, in_hand)?;
+            Ok::<_, StoreError>((None, tx.claims_of(self.node)?))
         })?;
+        // A report that is settled already would be taken for that of the delivery's next claim.
+        let held = HashSet::from_iter(held);
+        let stands =
+            |report: &Report| report.node == NodeKey::NOBODY || held.contains(&report.ticket.key);
+        self.unsettled.reports.retain(stands);
         if let Some(Lease { node, slot }) = new_lease {
             tracing::warn!("this node lost its lease, and has taken a new one");
             (self.node, self.keys) = (node, KeySequence::new(slot));

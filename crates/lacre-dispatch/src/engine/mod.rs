@@ -28,7 +28,7 @@ use self::{
     inbox::{Inbox, Publish, Report},
     run::Engine,
 };
-use crate::{Context, courier::Attempted};
+use crate::{Context, ReadAt, courier::Attempted};
 
 /// Which halves of the job a node does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,15 +93,14 @@ impl Dispatcher {
         Ok(dispatcher)
     }
 
-    /// Commits all the events or none. `key_revision` is the revision at which the publisher's
-    /// key was read.
+    /// Commits all the events or none, if the publisher's key still holds.
     pub async fn publish(
         &self,
         events: Vec<Publication>,
-        key_revision: i64,
+        key_read_at: Option<ReadAt>,
     ) -> Result<Vec<Accepted>, Refusal> {
         let (reply, answer) = oneshot::channel();
-        self.inbox.publish(Publish { events, key_revision, reply }).inspect_err(|_| {
+        self.inbox.publish(Publish { events, key_read_at, reply }).inspect_err(|_| {
             self.context.metrics.overloaded.inc();
         })?;
         answer.await.unwrap_or(Err(Refusal::Unavailable))

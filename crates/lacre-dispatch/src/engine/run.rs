@@ -23,6 +23,8 @@ use crate::{Context, courier::Parcel};
 
 /// How often the store is asked for lanes that have become due, or that other nodes have filled.
 const POLL: Duration = Duration::from_millis(50);
+/// All that a poll can find then is a disabled or deleted webhook's backlog to close.
+const POLL_WHILE_PAUSED: Duration = Duration::from_millis(500);
 const LANES_PER_POLL: usize = 2000;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(200);
 
@@ -235,6 +237,9 @@ impl Engine {
         let working =
             self.settings.role.sends() && !clock_is_off && mail.winding_down_since.is_none();
         if duties.poll && working {
+            if paused {
+                self.next_poll = Instant::now() + POLL_WHILE_PAUSED;
+            }
             let due = tx.due_lanes(now, self.poll_cursor, LANES_PER_POLL)?;
             self.poll_cursor = due.last().copied().filter(|_| due.len() == LANES_PER_POLL);
             due.iter().for_each(|lane| self.lanes.mark_due(lane.webhook, lane.realm));

@@ -35,8 +35,8 @@ pub(super) struct Outcome {
 }
 
 impl Turn<'_, '_> {
-    /// Claims come first: a retry that this turn settles must not also be claimed by it, or a
-    /// commit whose answer is lost could have the same report settled twice.
+    /// Claims come first, so that no commit both settles a delivery and claims it again. After a
+    /// commit whose answer is lost, a claim that still stands then shows an unsettled report.
     pub fn run(&mut self, publishes: &[Publish], reports: &[Report]) -> Result<Outcome> {
         let operator = match self.alert_operator && !reports.is_empty() {
             true => self.profile(TenantKey::OPERATOR)?,

@@ -42,12 +42,17 @@ impl Housekeeping {
         Self { context, dispatcher, settings, sweep: Mutex::default() }
     }
 
+    /// The database's own upkeep.
+    pub async fn tidy(&self) -> Result<bool> {
+        self.context.store.tidy().await.map(|()| false)
+    }
+
     /// Never ends. Dropping it at any point loses nothing.
     pub async fn run(&self) {
         tokio::join!(
             repeat("jobs", || self.advance_jobs()),
             repeat("notices", || self.send_notice()),
-            repeat("vacuum", || async { self.context.store.vacuum_queue().await.map(|()| false) }),
+            repeat("upkeep", || self.tidy()),
             repeat("retention", || self.expire()),
         );
     }

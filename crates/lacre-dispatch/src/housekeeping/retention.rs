@@ -8,9 +8,6 @@ use lacre_store::{Access, KeyRange, Result, Store, StoreError};
 use super::Housekeeping;
 use crate::lifecycle;
 
-const BATCH: usize = 1000;
-const ACTIVITY_KEPT: Duration = Duration::from_hours(48);
-
 /// A sweep walks the events in key order, and then follows the cutoff as it moves. It passes over
 /// what must stay, and starts again now and then to see whether that has finished since.
 pub(super) struct Sweep {
@@ -45,20 +42,19 @@ impl Housekeeping {
         let keys = KeyRange { from, before: Key::first_at(cutoff) };
         let batch = store.run(Access::Shared, move |tx| {
             if !tx.try_housekeeping_lock()? {
-                return Ok((None, false, false));
+                return Ok(((from, false), false, false));
             }
-            let next = tx.expire_history(keys, cutoff, BATCH)?;
-            let more_records = tx.expire_records(now, now - ACTIVITY_KEPT, BATCH)?;
-            Ok::<_, StoreError>((next, more_records, !tx.expired_listeners(now, 1)?.is_empty()))
+            let (history, more_records) =
+                (tx.expire_history(keys, cutoff)?, tx.expire_records(now)?);
+            Ok::<_, StoreError>((history, more_records, !tx.expired_listeners(now, 1)?.is_empty()))
         });
-        let (next, more_records, any_listener) = batch.await?;
+        let ((next, more_history), more_records, any_listener) = batch.await?;
         if any_listener {
             delete_expired_listeners(&store, now).await?;
         }
         let mut sweep = self.sweep.lock();
-        sweep.caught_up = next.is_none_or(|(_, examined)| examined < BATCH);
-        sweep.next = next.map_or(from, |(key, _)| key);
-        Ok(!sweep.caught_up || more_records || any_listener)
+        (sweep.next, sweep.caught_up) = (next, !more_history);
+        Ok(more_history || more_records || any_listener)
     }
 }
 

@@ -160,3 +160,18 @@ async fn deleting_a_tenant_erases_all_its_data(setup: Setup) {
     assert!(namesake.publish().await.deliveries.is_empty());
     assert_eq!(namesake.api.list("/v1/events").await.len(), 1);
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn an_erasure_during_a_backup_reaches_sqlites_log_afterwards() {
+    let app = Setup::sqlite().start().await;
+    let acme = app.tenant("acme", "certyneo").await;
+    let event = acme.publish_with(marked("secret")).await;
+    let backup = rusqlite::Connection::open(app.data_dir().join("lacre.db")).unwrap();
+    backup.execute_batch("BEGIN; CREATE TEMP TABLE seen AS SELECT key FROM events").unwrap();
+
+    app.admin.delete(&format!("/v1/events/{}", event.id)).await.expect(200);
+    assert!(app.store_holds("secret-in-data").await, "the backup still reads the old row");
+    backup.execute_batch("COMMIT").unwrap();
+    app.nodes[0].housekeeping.tidy().await.unwrap();
+    assert!(!app.store_holds("secret-in-data").await);
+}

@@ -3,6 +3,7 @@ use std::{
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     rc::Rc,
+    sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
 
@@ -29,6 +30,8 @@ pub(crate) struct Sqlite {
     path: PathBuf,
     writer: FairMutex<SqliteConnection>,
     readers: Mutex<Vec<SqliteConnection>>,
+    /// The log may hold something that was erased. True at first, for a process that crashed.
+    scrub_owed: AtomicBool,
 }
 
 impl Sqlite {
@@ -43,6 +46,7 @@ impl Sqlite {
             path: path.to_owned(),
             writer: FairMutex::new(writer),
             readers: Mutex::default(),
+            scrub_owed: true.into(),
         })
     }
 
@@ -58,6 +62,20 @@ impl Sqlite {
             ))),
             Err(TryLockError::Error(error)) => Err(cannot_open(path, &error)),
         }
+    }
+
+    pub fn scrub(&self) -> Result<()> {
+        let writer = self.writer.lock();
+        self.scrub_owed.store(true, Ordering::Relaxed);
+        self.scrub_owed.store(!writer.checkpoint("TRUNCATE")?, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub fn finish_scrub(&self) -> Result<()> {
+        // The passive kind waits for nobody, so a reader that is still there holds up no writer.
+        let can_finish =
+            self.scrub_owed.load(Ordering::Relaxed) && self.writer.lock().checkpoint("PASSIVE")?;
+        if can_finish { self.scrub() } else { Ok(()) }
     }
 
     pub fn with<T>(&self, access: Access, run: impl FnOnce(&mut dyn Connection) -> T) -> Result<T> {
@@ -93,10 +111,20 @@ impl SqliteConnection {
         Ok(Self(connection))
     }
 
+    /// Whether it covered the whole log. Being kept from that is a result, not an error.
+    fn checkpoint(&self, mode: &str) -> Result<bool> {
+        let sql = format!("PRAGMA wal_checkpoint({mode})");
+        let (busy, frames, copied): (bool, i64, i64) =
+            self.0.query_row(&sql, [], |row| row.try_into())?;
+        Ok(!busy && frames == copied)
+    }
+
     fn prepare(&self, sql: &str) -> Result<CachedStatement<'_>> {
-        // SQLite numbers `$N` by first appearance, and its one writer needs no row locks.
+        // SQLite numbers `$N` by first appearance, and its one writer needs no row locks. It
+        // would plan a statement again for each value of a bare `LIMIT ?`.
         let sql = sql
             .replace('$', "?")
+            .replace("LIMIT ?", "LIMIT 0 + ?")
             .replace("= ANY(", "IN rarray(")
             .replace("FOR UPDATE SKIP LOCKED", "")
             .replace("FOR UPDATE", "");

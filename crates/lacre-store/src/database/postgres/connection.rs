@@ -18,11 +18,14 @@ use crate::{
 /// Longer than a frozen node can hold a lock, and shorter than a lease.
 const DEADLINE: Duration = Duration::from_secs(5);
 
-/// Set for each transaction, not for the session, so that a pooler may share the connection. Every
-/// query is written for one index; the planner's statistics lag too far behind a queue to improve
-/// on that.
+/// Set for each transaction, not for the session, so that a pooler may share the connection.
+///
+/// The timeouts end the transaction of a frozen node, whether the server is waiting to read from it
+/// or to write to it, and make a wait that its client has abandoned end too. Every query is written
+/// for one index; the planner's statistics lag too far behind a queue to improve on that.
 const SETTINGS: &str = "SELECT set_config('search_path', 'lacre', true),
     set_config('idle_in_transaction_session_timeout', '3s', true),
+    set_config('tcp_user_timeout', '3s', true), set_config('lock_timeout', '4500', true),
     set_config('plan_cache_mode', 'force_generic_plan', true),
     set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
     set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
@@ -143,8 +146,11 @@ impl Connection for PostgresConnection {
 
     fn begin(&mut self, access: Access) -> Result<()> {
         // The lock's number spells "lacre" in ASCII.
-        let (begin, lock) = match access {
-            Access::Read => ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", ""),
+        let (begin, guard) = match access {
+            Access::Read => (
+                "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+                ", set_config('statement_timeout', '4500', true)",
+            ),
             Access::Shared => (
                 "BEGIN ISOLATION LEVEL READ COMMITTED",
                 ", pg_advisory_xact_lock_shared(465490375269)",
@@ -154,7 +160,7 @@ impl Connection for PostgresConnection {
             }
         };
         self.execute(begin, &[])?;
-        self.execute(&format!("{SETTINGS}{lock}"), &[])
+        self.execute(&format!("{SETTINGS}{guard}"), &[])
     }
 
     fn commit(&mut self) -> Result<()> {
