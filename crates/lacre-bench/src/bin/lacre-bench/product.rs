@@ -125,14 +125,34 @@ impl Product<'_> {
         }
     }
 
-    pub async fn create_tenant(&self, id: &str, contract: &str, urls: &[String]) -> Result<()> {
-        let webhooks: Vec<Value> = urls.iter().map(|url| json!({ "url": url })).collect();
+    /// Up to 100 tenants, each with the URLs of its webhooks.
+    pub async fn create_tenants(
+        &self,
+        contract: &str,
+        tenants: &[(String, &[String])],
+    ) -> Result<()> {
         let Self::Svix { api, .. } = self else {
-            return self.api().create_tenant(id, contract, &webhooks).await.map(drop);
+            let webhook = |url| {
+                let secret = format!("whsec_{}", hex::encode(rand::random::<[u8; 24]>()));
+                json!({ "environment": "live", "url": url, "secret": secret })
+            };
+            let tenants = tenants.iter().map(|(id, urls)| {
+                json!({ "id": id, "contract": contract, "webhooks": Value::from_iter(urls.iter().map(webhook)) })
+            });
+            let report = self
+                .api()
+                .post("/v1/imports", &json!({ "tenants": Value::from_iter(tenants) }))
+                .await?;
+            let mut outcomes = report["data"].as_array().into_iter().flatten();
+            let refusal = outcomes.find_map(|outcome| outcome.get("error"));
+            return refusal
+                .map_or(Ok(()), |error| Err(anyhow::anyhow!("importing a tenant: {error}")));
         };
-        api.post("/api/v1/app", &json!({ "name": id, "uid": id })).await?;
-        for webhook in &webhooks {
-            api.post(&format!("/api/v1/app/{id}/endpoint"), webhook).await?;
+        for (id, urls) in tenants {
+            api.post("/api/v1/app", &json!({ "name": id, "uid": id })).await?;
+            for url in *urls {
+                api.post(&format!("/api/v1/app/{id}/endpoint"), &json!({ "url": url })).await?;
+            }
         }
         Ok(())
     }

@@ -103,14 +103,13 @@ impl<'a> Rig<'a> {
             .map(|slot| self.receiver.url(&format!("/hooks/{slot}")))
             .collect();
         urls.push(self.receiver.url("/hanging"));
-        let (product, urls, group) = (&self.product, &urls, &tenants);
-        let created = stream::iter(0..tenants.count).map(|number| async move {
-            let urls = &urls[..group.webhooks + usize::from(number < group.hanging)];
-            let id = group.id(number);
-            product.create_tenant(&id, group.contract, urls).await.map(|()| id)
-        });
-        let ids: Vec<_> = created.buffer_unordered(32).try_collect().await?;
-        self.tenant_ids.extend(ids);
+        let urls_of = |number| &urls[..tenants.webhooks + usize::from(number < tenants.hanging)];
+        let all: Vec<_> =
+            (0..tenants.count).map(|number| (tenants.id(number), urls_of(number))).collect();
+        let groups =
+            all.chunks(100).map(|group| self.product.create_tenants(tenants.contract, group));
+        stream::iter(groups).buffer_unordered(4).try_collect::<()>().await?;
+        self.tenant_ids.extend(all.into_iter().map(|(id, _)| id));
         Ok(tenants)
     }
 
