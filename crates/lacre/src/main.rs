@@ -34,7 +34,9 @@ enum Command {
     Receiver(lacre_tools::ReceiverCommand),
     /// Print the script that completes Lacre's commands in a shell
     #[command(after_help = "Example:\n  source <(lacre completions bash)")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
