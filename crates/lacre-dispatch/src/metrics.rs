@@ -2,7 +2,7 @@
 
 use lacre_core::DeadReason;
 use prometheus_client::{
-    encoding::text::encode,
+    encoding::prometheus_text::encode,
     metrics::{
         counter::Counter,
         family::Family,
@@ -40,6 +40,11 @@ impl Default for Metrics {
     fn default() -> Self {
         let attempts = Family::<Label, Counter>::default();
         let attempts_that = |outcome| attempts.get_or_create_owned(&[("outcome", outcome)]);
+        // Present from the start, or a rate would miss the first of each.
+        let died = Family::<Label, Counter>::default();
+        for reason in DeadReason::ALL {
+            _ = died.get_or_create(&[("reason", reason.as_str())]);
+        }
         let mut registry = Registry::with_prefix("lacre");
         macro_rules! register {
             ($name:literal, $help:literal, $metric:expr) => {{
@@ -61,11 +66,7 @@ impl Default for Metrics {
             own_faults: attempts_that("own_fault"),
             accepted: register!("events_accepted", "Events committed", counter()),
             overloaded: register!("publishes_shed", "Publishes refused for overload", counter()),
-            died: register!(
-                "deliveries_dead",
-                "Deliveries that died after an attempt",
-                Family::<Label, Counter>::default()
-            ),
+            died: register!("deliveries_dead", "Deliveries that died after an attempt", died),
             attempt_duration: register!(
                 "attempt_duration_seconds",
                 "Time from signing a request to its answer",

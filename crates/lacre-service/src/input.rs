@@ -19,7 +19,8 @@ pub fn parse_json<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T> {
         let again =
             serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
         let field = again.err().filter(|error| error.path().iter().len() > 0);
-        let field = field.map(|error| error.path().to_string());
+        // A path ends in `?` when the fault is in a key.
+        let field = field.map(|error| error.path().to_string()).filter(|path| path != "?");
         // The error's own category will not do: it calls a null in place of a word bad syntax.
         let well_formed = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
         match (well_formed, field) {

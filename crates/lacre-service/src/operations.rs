@@ -153,7 +153,7 @@ impl Service {
         .await
     }
 
-    /// In the OpenMetrics text format, which Prometheus reads.
+    /// In Prometheus's text format.
     pub async fn metrics(&self, reader: &Reader) -> Result<String> {
         let (status, metrics) = (self.queue_status(reader).await?, &self.context.metrics);
         metrics.paused.set(status.paused.into());

@@ -42,7 +42,9 @@ impl ServerOptions {
             (Some(key), None) => key,
             (None, Some(file)) => read_text(&file)?,
             (None, None) => bail!("give --key, --key-file, LACRE_KEY or LACRE_KEY_FILE"),
-            (Some(_), Some(_)) => bail!("give a key or a key file, not both"),
+            (Some(_), Some(_)) => {
+                bail!("give a key or a key file, not both: unset LACRE_KEY or LACRE_KEY_FILE")
+            }
         };
         Api::new(&self.server, key.trim(), tls.extra_roots()?.as_deref())
     }

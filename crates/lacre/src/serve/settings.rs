@@ -26,6 +26,9 @@ impl Options {
             "--role {} needs --database-url: on SQLite one process does everything",
             self.role.as_str()
         );
+        if self.sending.allow_http && self.sending.allow_network.is_empty() {
+            tracing::warn!("--allow-http does nothing without --allow-network");
+        }
         let files =
             self.contract.iter().map(|file| Ok((file.display().to_string(), read_text(file)?)));
         let contracts = Contracts::with_files(&files.collect::<Result<Vec<_>>>()?)?;
