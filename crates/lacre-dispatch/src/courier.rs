@@ -103,8 +103,23 @@ pub async fn post(
     context.sender.send(request).await
 }
 
-/// Why the receiver's answer is not a success, if it is not.
-pub fn fault_in(contract: &Contract, response: &Response) -> Option<(FailureKind, String)> {
+/// Why a request did not succeed.
+pub type Fault = (FailureKind, String);
+
+/// The receiver's fault and its response, of which there is at least one. Fails with the cause when
+/// the fault was Lacre's own.
+pub fn judge(
+    contract: &Contract,
+    answer: Result<Response, SendError>,
+) -> Result<(Option<Fault>, Option<Response>), String> {
+    match answer {
+        Ok(response) => Ok((fault_in(contract, &response), Some(response))),
+        Err(SendError::Receiver { kind, message }) => Ok((Some((kind, message)), None)),
+        Err(SendError::Own(cause)) => Err(cause),
+    }
+}
+
+fn fault_in(contract: &Contract, response: &Response) -> Option<Fault> {
     let status = response.status;
     match (contract.delivery.is_success(status), status, &response.location) {
         (true, ..) => None,
@@ -133,11 +148,7 @@ impl Attempted {
         ended_at: Timestamp,
         started_at: Timestamp,
     ) -> Result<Self, String> {
-        let (fault, response) = match answer {
-            Ok(response) => (fault_in(contract, &response), Some(response)),
-            Err(SendError::Receiver { kind, message }) => (Some((kind, message)), None),
-            Err(SendError::Own(cause)) => return Err(cause),
-        };
+        let (fault, response) = judge(contract, answer)?;
         let status = response.as_ref().map(|response| response.status);
         let (retry_after, body) =
             response.map(|response| (response.retry_after, response.body)).unzip();

@@ -7,7 +7,6 @@ use lacre_dispatch::{
     Endpoint,
     courier::{self, Keep, Letter, Signed},
 };
-use lacre_sender::SendError;
 use lacre_store::{Event, NodeKey, Webhook};
 use serde::{Deserialize, Serialize, Serializer};
 use utoipa::ToSchema;
@@ -175,12 +174,8 @@ impl Service {
         };
         let signed = letter.sign(contract, &endpoint, (1, secret), now).map_err(cannot_send)?;
         let keep = Keep { body: self.settings.limits.test_response_bytes, headers: true };
-        let (fault, response) =
-            match courier::post(&self.context, contract, &endpoint, &signed, keep).await {
-                Ok(response) => (courier::fault_in(contract, &response), Some(response)),
-                Err(SendError::Receiver { kind, message }) => (Some((kind, message)), None),
-                Err(SendError::Own(cause)) => return Err(cannot_send(cause)),
-            };
+        let answer = courier::post(&self.context, contract, &endpoint, &signed, keep).await;
+        let (fault, response) = courier::judge(contract, answer).map_err(cannot_send)?;
         let (failure, error) = fault.unzip();
         Ok(TestResult {
             request: SentRequest::masked(&endpoint.webhook, &signed),

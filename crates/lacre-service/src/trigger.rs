@@ -78,10 +78,9 @@ impl Service {
         data: String,
     ) -> Result<String> {
         account.caller.requester.iter().try_for_each(|it| self.test_sends.check(it))?;
-        let (context, id) = (self.context.clone(), account.tenant.id.clone());
-        let profile = self.read(move |tx| Ok(context.directory.load_by_id(tx, &id)?)).await?;
+        let profile = self.load_profile(&account.tenant.id).await?;
         let event = Publication {
-            profile: profile.ok_or_else(|| Error::not_found("tenant"))?,
+            profile,
             format: account.contract.body.clone(),
             environment: Environment::Test,
             event_type: Arc::from(event_type),

@@ -122,11 +122,6 @@ impl Store {
         })))
     }
 
-    /// Whether other nodes may be using this store.
-    pub fn is_shared(&self) -> bool {
-        matches!(self.0.database, Database::Postgres(_))
-    }
-
     /// Runs one transaction on this thread. It commits if `work` succeeds.
     pub fn transact<T, E: From<StoreError>>(
         &self,

@@ -5,6 +5,5 @@ pub mod postgres;
 pub mod proxy;
 mod python_server;
 pub mod receiver;
-pub mod s3;
 pub mod smtp;
 pub mod tls;

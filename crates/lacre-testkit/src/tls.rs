@@ -1,13 +1,11 @@
 //! A throwaway certificate authority, and good and bad certificates from it.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::ServerConfig;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-use tempfile::NamedTempFile;
 
 /// The names on [`Authority::certificate`] and on the faulty ones.
 pub const LOOPBACK_NAMES: &[&str] =
@@ -17,7 +15,6 @@ pub const LOOPBACK_NAMES: &[&str] =
 /// make a second authority.
 pub struct Authority {
     root_pem: String,
-    root_file: NamedTempFile,
     intermediate: CertifiedIssuer<'static, KeyPair>,
 }
 
@@ -39,19 +36,12 @@ impl Authority {
         let root = CertifiedIssuer::self_signed(authority_params("root"), key()).unwrap();
         let intermediate =
             CertifiedIssuer::signed_by(authority_params("intermediate"), key(), &root).unwrap();
-        let root_file = NamedTempFile::with_suffix(".pem").unwrap();
-        std::fs::write(&root_file, root.pem()).unwrap();
-        Self { root_pem: root.pem(), root_file, intermediate }
+        Self { root_pem: root.pem(), intermediate }
     }
 
     /// The root, for a client to trust.
     pub fn pem(&self) -> &str {
         &self.root_pem
-    }
-
-    /// The root in a file, for `--ca-file`. It lasts as long as the authority.
-    pub fn pem_file(&self) -> &Path {
-        self.root_file.path()
     }
 
     /// A good certificate for [`LOOPBACK_NAMES`].

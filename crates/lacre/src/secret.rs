@@ -3,15 +3,9 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use lacre_tools::receiver::read_text;
 use secrecy::SecretString;
-
-/// Reads a file of text as editors save it.
-pub fn read_text(path: &Path) -> Result<String> {
-    let text =
-        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
-}
 
 /// An empty variable counts as unset, as Compose files and unit files often leave them.
 pub fn resolve(

@@ -9,9 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use lacre_server::{create_private_dir, write_private_file};
 use lacre_store::{Location, MasterKey, Store};
+use lacre_tools::receiver::read_text;
 use secrecy::ExposeSecret;
 
-use crate::secret::{read_text, secret_option};
+use crate::secret::secret_option;
 
 secret_option! {
     /// PostgreSQL in place of SQLite, as postgres://user:password@host/database

@@ -62,8 +62,8 @@ class S3:
             return True
         return False
 
-    def put(self, key: str, content: bytes | list[int]) -> None:
-        self._client.put_object(Bucket=self.settings["bucket"], Key=key, Body=bytes(content))
+    def put(self, key: str, content: bytes) -> None:
+        self._client.put_object(Bucket=self.settings["bucket"], Key=key, Body=content)
 
     def delete(self, key: str) -> None:
         self._client.delete_object(Bucket=self.settings["bucket"], Key=key)

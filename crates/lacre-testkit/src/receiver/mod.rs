@@ -23,7 +23,7 @@ use tokio_rustls::TlsAcceptor;
 pub use answer::Answer;
 pub(crate) use listener::Listener;
 pub use received::Received;
-use serve::{Shared, Standing, State, update};
+use serve::{Shared, State, update};
 
 use crate::tls::Certificate;
 
@@ -94,12 +94,7 @@ impl Receiver {
 
     /// From now on, the answer to every request that the script does not cover.
     pub fn answer(&self, answer: impl Into<Answer>) {
-        update(&self.shared, |state| state.standing = Standing::Fixed(answer.into()));
-    }
-
-    /// Like [`answer`](Self::answer), but decided per request. `decide` must not call this receiver.
-    pub fn answer_with(&self, decide: impl Fn(&Received) -> Answer + Send + Sync + 'static) {
-        update(&self.shared, |state| state.standing = Standing::Computed(Box::new(decide)));
+        update(&self.shared, |state| state.standing = answer.into());
     }
 
     /// Answers for the next requests, one each.

@@ -14,14 +14,9 @@ use super::{Answer, Received};
 
 pub(super) type Shared = watch::Sender<State>;
 
-pub(super) enum Standing {
-    Fixed(Answer),
-    Computed(Box<dyn Fn(&Received) -> Answer + Send + Sync>),
-}
-
 pub(super) struct State {
     pub script: VecDeque<Answer>,
-    pub standing: Standing,
+    pub standing: Answer,
     pub requests: Vec<Received>,
     /// By position in `requests`. Dropping a sender releases its request.
     pub held: BTreeMap<usize, oneshot::Sender<()>>,
@@ -34,7 +29,7 @@ impl State {
     pub fn new() -> Self {
         Self {
             script: VecDeque::new(),
-            standing: Standing::Fixed(Answer::ok()),
+            standing: Answer::ok(),
             requests: Vec::new(),
             held: BTreeMap::new(),
             most_held: 0,
@@ -44,20 +39,15 @@ impl State {
     }
 
     fn take_early_answer(&mut self) -> Option<Answer> {
-        match &self.standing {
-            Standing::Fixed(answer) if self.script.is_empty() => {
-                answer.early.then(|| answer.clone())
-            }
-            _ => self.script.pop_front_if(|answer| answer.early),
+        if self.script.is_empty() {
+            return self.standing.early.then(|| self.standing.clone());
         }
+        self.script.pop_front_if(|answer| answer.early)
     }
 
     /// One step, so that a test which has seen a request can release it or change the next answer.
     fn record(&mut self, request: Received) -> (Answer, Option<(usize, oneshot::Receiver<()>)>) {
-        let answer = self.script.pop_front().unwrap_or_else(|| match &self.standing {
-            Standing::Fixed(answer) => answer.clone(),
-            Standing::Computed(decide) => decide(&request),
-        });
+        let answer = self.script.pop_front().unwrap_or_else(|| self.standing.clone());
         let position = self.requests.len();
         self.requests.push(request);
         let hold = answer.held.then(|| {

@@ -18,8 +18,10 @@ pub use diagnose::{Cause, Diagnosis};
 pub use inspect::{Arrival, Inspector, Refusal};
 use lacre_core::Timestamp;
 pub use local::{Arrivals, LocalReceiver};
-pub use options::{ContractOptions, SecretOptions, SenderOptions, choose_contract};
-pub(crate) use options::{parse_time, read_text};
+pub use options::{
+    ContractOptions, SecretOptions, SenderOptions, choose_contract, load_contracts, read_text,
+};
+pub(crate) use options::{parse_header, parse_time};
 pub use request::SavedRequest;
 
 pub use crate::output::printable;

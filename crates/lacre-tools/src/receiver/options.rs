@@ -32,6 +32,7 @@ pub fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Without the byte order mark that editors add.
 pub fn read_text(path: &Path) -> anyhow::Result<String> {
     let text = String::from_utf8(read(path)?);
     let text =
@@ -145,6 +146,11 @@ impl SenderOptions {
 pub fn parse_target(url: &str) -> anyhow::Result<Target> {
     ensure!(url.contains("://"), "the URL must start with http:// or https://");
     Ok(Target::parse(url)?)
+}
+
+pub fn parse_header(line: &str) -> anyhow::Result<(String, String)> {
+    let (name, value) = line.split_once(':').context("expected `Name: value`")?;
+    Ok((name.trim().into(), value.trim().into()))
 }
 
 /// Reads Unix seconds or an RFC 3339 time.

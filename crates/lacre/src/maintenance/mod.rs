@@ -27,7 +27,7 @@ impl Command {
             Self::RotateMasterKey(options) => spawn_blocking(|| options.run()).await?,
             Self::ResetAdminKey(options) => spawn_blocking(|| options.run()).await?,
         };
-        println!("{}", report?);
+        lacre_tools::output::say(report?)?;
         Ok(ExitCode::SUCCESS)
     }
 }

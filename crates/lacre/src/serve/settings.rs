@@ -3,18 +3,17 @@
 use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use lacre_core::contract::Contracts;
 use lacre_dispatch::Role;
 use lacre_mail::Mailer;
 use lacre_sender::{AddressPolicy, SenderSettings, Target};
 use lacre_server::Settings;
 use lacre_service::{OperatorWebhook, Presigner, PresignerSettings};
 use lacre_store::{Location, Outbox};
+use lacre_tools::receiver::{load_contracts, read_text};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use secrecy::ExposeSecret;
 
 use super::options::{LinkOptions, NoticeOptions, Options};
-use crate::secret::read_text;
 
 impl Options {
     /// Checks every flag before it writes anything to the data directory.
@@ -26,9 +25,7 @@ impl Options {
             "--role {} needs --database-url: on SQLite one process does everything",
             self.role.as_str()
         );
-        let files =
-            self.contract.iter().map(|file| Ok((file.display().to_string(), read_text(file)?)));
-        let contracts = Contracts::with_files(&files.collect::<Result<Vec<_>>>()?)?;
+        let contracts = load_contracts(&self.contract)?;
         let admin_key = self.admin_key.get()?.map(|key| key.expose_secret().parse()).transpose();
         let admin_key = admin_key.map_err(|problem: String| anyhow!(problem))?;
         let proxy =

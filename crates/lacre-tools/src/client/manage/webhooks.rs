@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{ClientOptions, Paging};
-use crate::{client::options::AccountOptions, output::verdict};
+use crate::{client::options::AccountOptions, output::verdict, receiver::parse_header};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lacre webhooks list --tenant acme --environment live")]
@@ -79,7 +79,7 @@ struct Details {
     #[arg(long)]
     description: Option<String>,
     /// Sent with every request; repeatable. In a change, these replace all the others
-    #[arg(long, short = 'H', value_name = "NAME: VALUE", value_parser = header)]
+    #[arg(long, short = 'H', value_name = "NAME: VALUE", value_parser = parse_header)]
     header: Option<Vec<(String, String)>>,
     /// The most requests open at once
     #[arg(long, value_name = "N")]
@@ -87,11 +87,6 @@ struct Details {
     /// The most requests a second
     #[arg(long, value_name = "N")]
     rate_limit: Option<u32>,
-}
-
-fn header(line: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = line.split_once(':').ok_or("expected `Name: value`")?;
-    Ok((name.trim().into(), value.trim().into()))
 }
 
 impl Details {

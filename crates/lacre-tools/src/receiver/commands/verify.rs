@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::KnownOptions;
 use crate::receiver::{
     ContractOptions, Inspector, Refusal, SavedRequest, SecretOptions, now,
-    options::{parse_time, read},
+    options::{parse_header, parse_time, read},
 };
 
 #[derive(Debug, clap::Args)]
@@ -42,11 +42,6 @@ pub struct Verify {
     /// Print the verdict as JSON
     #[arg(long)]
     json: bool,
-}
-
-fn parse_header(line: &str) -> anyhow::Result<(String, String)> {
-    let (name, value) = line.split_once(':').context("expected `Name: value`")?;
-    Ok((name.trim().into(), value.trim().into()))
 }
 
 #[derive(Serialize)]
