@@ -29,6 +29,8 @@ use crate::{
 pub const LANGUAGE_COOKIE: &str = "lacre_language";
 /// Room for a logo.
 const LONGEST_FORM: usize = 256 << 10;
+/// Anyone can send one on every connection, so it has room for a key and no more.
+const LONGEST_SIGN_IN: usize = 8 << 10;
 const FORM_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Who may pass.
@@ -170,11 +172,12 @@ fn read_query(page: &mut Frame, parts: &Parts) -> Fields {
 
 /// `expected` is empty before signing in, where the browser's own word has to do.
 async fn read_form(headers: &HeaderMap, body: Body, expected: &str) -> Result<Fields> {
+    let longest = if expected.is_empty() { LONGEST_SIGN_IN } else { LONGEST_FORM };
     let too_slow =
         |_| Error::new(ErrorKind::TooSlow, "too_slow", "The form took too long to arrive");
-    let body = tokio::time::timeout(FORM_PATIENCE, to_bytes(body, LONGEST_FORM)).await;
+    let body = tokio::time::timeout(FORM_PATIENCE, to_bytes(body, longest)).await;
     let body =
-        body.map_err(too_slow)?.map_err(|_| Error::too_large("The form", LONGEST_FORM, "bytes"))?;
+        body.map_err(too_slow)?.map_err(|_| Error::too_large("The form", longest, "bytes"))?;
     let fields = Fields::decode(&body);
     let from_here = headers.get("sec-fetch-site").is_none_or(|site| site == "same-origin");
     match from_here && fields.get("csrf").as_bytes().ct_eq(expected.as_bytes()).into() {
