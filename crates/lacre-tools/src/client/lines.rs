@@ -24,6 +24,8 @@ pub struct Line {
     pub end: u64,
     /// The JSON to send, or what is wrong with the line.
     pub content: Result<String, String>,
+    /// Reading stopped at this line, short of the input's end.
+    pub is_unreadable: bool,
 }
 
 pub struct Lines {
@@ -108,14 +110,16 @@ fn read(
         };
         let text = text.map(|text| text.trim_start_matches('\u{feff}').trim());
         // Past such a line, there is no telling where the next one starts.
-        let is_last = text.is_err();
+        let is_unreadable = text.is_err();
+        let text = text.map_err(|problem| format!("{problem}. No later line was read"));
         if text != Ok("") {
             let content = text.and_then(|text| parse(number, text));
-            chunk.push(Line { number, end, content });
+            chunk.push(Line { number, end, content, is_unreadable });
         }
         // The next read may wait for a slow pipe, and what has come must not wait with it.
-        let may_wait = is_last || !input.buffer().contains(&b'\n');
-        if (may_wait && chunks.blocking_send(std::mem::take(&mut chunk)).is_err()) || is_last {
+        let may_wait = is_unreadable || !input.buffer().contains(&b'\n');
+        if (may_wait && chunks.blocking_send(std::mem::take(&mut chunk)).is_err()) || is_unreadable
+        {
             return;
         }
     }

@@ -181,7 +181,8 @@ fn culprit(message: &str) -> Option<(usize, &str)> {
 impl Publisher {
     async fn publish_all(&mut self) -> Result<(), Stop> {
         while let Some(mut batch) = self.lines.batch((self.batch_events, BATCH_BYTES)).await {
-            batch.retain(|line| line.number >= self.next_line);
+            // Skipping the line at which reading stopped would pass for having published the rest.
+            batch.retain(|line| line.number >= self.next_line || line.is_unreadable);
             if let [Line { number, content: Err(problem), .. }] = &batch[..] {
                 return Err(Stop::BadLine(*number, problem.clone()));
             }

@@ -60,6 +60,16 @@ async fn it_stops_at_a_bad_line_with_all_before_it_published_and_none_after() {
     assert_eq!(published(&user).await, Vec::from_iter(1..=9));
 }
 
+#[tokio::test]
+async fn skipping_an_unreadable_line_does_not_pass_for_publishing_the_rest() {
+    let user = User::new("standard-webhooks", "");
+    let mut input = b"a\xf1o\n".to_vec();
+    input.extend(events(2..=3).into_bytes());
+    user.site.write("events", input);
+    user.fails(1, &format!("{PUBLISH} --from-line 2"), "line 1: it is not UTF-8");
+    assert!(published(&user).await.is_empty());
+}
+
 /// Passes connections on to the server, and hangs up on the first as its answer begins.
 async fn front_that_loses_an_answer(user: &User) -> String {
     let front = TcpListener::bind("127.0.0.1:0").await.unwrap();
