@@ -40,12 +40,13 @@ def serve(tmp_path, authority):
     """
     servers = []
 
-    def start(*flags, env=None, trust=""):
+    def start(*flags, env=None, trust="", memory=None):
         name = f"lacre-{len(list(tmp_path.glob('lacre-*.pem')))}"
         roots = tmp_path / f"{name}.pem"
         roots.write_bytes(authority.cert_pem.bytes() + trust.encode())
         usual = ["--allow-network", "127.0.0.0/8", "--allow-http", "--ca-file", roots]
-        servers.append(Server(tmp_path / name, [str(flag) for flag in (*usual, *flags)], env))
+        every_flag = [str(flag) for flag in (*usual, *flags)]
+        servers.append(Server(tmp_path / name, every_flag, env, memory))
         return servers[-1]
 
     yield start

@@ -31,13 +31,24 @@ class StartFailed(Exception):
 
 
 class Server:
-    """A running `lacre serve`. `api` calls it with the admin key."""
+    """A running `lacre serve`. `api` calls it with the admin key.
 
-    def __init__(self, folder: Path, flags: list[str], env: dict[str, str] | None = None) -> None:
+    `memory` is the most bytes that it may allocate.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        flags: list[str],
+        env: dict[str, str] | None = None,
+        memory: int | None = None,
+    ) -> None:
         folder.mkdir()
         self._log = folder / "log"
         self._tenant_numbers = itertools.count(1)
         command = [binary(), "serve", "--listen", "127.0.0.1:0"]
+        if memory:
+            command = ["sh", "-c", f'ulimit -d {memory >> 10} && exec "$@"', "sh", *command]
         usual = {
             "LACRE_ADMIN_KEY": ADMIN_KEY,
             "LACRE_MASTER_KEY": MASTER_KEY,
