@@ -126,3 +126,18 @@ def test_every_contract_has_a_whole_guide_and_form_in_both_languages(serve):
             visitor = Visitor(server.tenant(contract, locale=locale).portal_link())
             for answer in map(visitor.get, ["/guide", "/webhooks/new", "/deliveries"]):
                 assert answer.status_code == 200 and "[missing text" not in answer.text, contract
+
+
+def test_a_body_is_shown_as_it_was_sent(serve, page, receiver):
+    data = r'{"z":9007199254740993, "a":1.10,"m":-0,"s":"ñ\u00f1<&>\/\u0000"}'
+    server = serve()
+    tenant = server.tenant()
+    tenant.subscribe(receiver.url)
+    event = f'{{"tenant":"{tenant.id}","environment":"live","type":"a.b","data":{data}}}'
+    (delivery,) = server.api.call("POST", "/v1/events", content=event)["deliveries"]
+    sent = receiver.wait_for()[0].body.decode()
+    assert data in sent
+
+    page.goto(tenant.portal_link())
+    page.goto(f"{server.url}/portal/{tenant.id}/live/deliveries/{delivery['id']}")
+    assert sent in page.locator("pre").all_text_contents()

@@ -27,10 +27,6 @@ use crate::{
 };
 
 pub const LANGUAGE_COOKIE: &str = "lacre_language";
-/// Room for a logo.
-const LONGEST_FORM: usize = 256 << 10;
-/// Anyone can send one on every connection, so it has room for a key and no more.
-const LONGEST_SIGN_IN: usize = 8 << 10;
 const FORM_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Who may pass.
@@ -45,6 +41,15 @@ pub enum Door {
 impl Door {
     fn is_console(self) -> bool {
         matches!(self, Self::Console | Self::ConsoleEntrance)
+    }
+
+    /// Every connection may hold a form this long, so only the operator's has room for a logo.
+    fn longest_form(self) -> usize {
+        match self {
+            Self::Console => 256 << 10,
+            Self::Portal => 32 << 10,
+            Self::PortalEntrance | Self::ConsoleEntrance => 8 << 10,
+        }
     }
 }
 
@@ -143,7 +148,7 @@ async fn admit(
     page.form_token = login.map(LoginToken::form_token).unwrap_or_default().into();
     let fields = match parts.method {
         Method::GET | Method::HEAD => read_query(page, &parts),
-        _ => read_form(&parts.headers, body, &page.form_token).await?,
+        _ => read_form(&parts.headers, body, door.longest_form(), &page.form_token).await?,
     };
     let visit = Visit { service, who: (), page: page.clone(), fields, path, cookie, token };
     match (account, operator) {
@@ -171,8 +176,12 @@ fn read_query(page: &mut Frame, parts: &Parts) -> Fields {
 }
 
 /// `expected` is empty before signing in, where the browser's own word has to do.
-async fn read_form(headers: &HeaderMap, body: Body, expected: &str) -> Result<Fields> {
-    let longest = if expected.is_empty() { LONGEST_SIGN_IN } else { LONGEST_FORM };
+async fn read_form(
+    headers: &HeaderMap,
+    body: Body,
+    longest: usize,
+    expected: &str,
+) -> Result<Fields> {
     let too_slow =
         |_| Error::new(ErrorKind::TooSlow, "too_slow", "The form took too long to arrive");
     let body = tokio::time::timeout(FORM_PATIENCE, to_bytes(body, longest)).await;

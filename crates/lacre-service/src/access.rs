@@ -186,7 +186,12 @@ impl Service {
                 check_name("Lacre-Tenant", id)?;
                 let id = id.to_owned();
                 let tenant = self.read(move |tx| Ok(tx.tenant_by_id(&id)?)).await?;
-                (tenant.ok_or_else(|| Error::not_found("tenant"))?, environment)
+                let tenant = tenant.ok_or_else(|| Error::not_found("tenant"))?;
+                // The URL of the operator's webhook is a secret setting.
+                if tenant.key == TenantKey::OPERATOR {
+                    caller.admin()?;
+                }
+                (tenant, environment)
             }
             (Grant::Platform(_), ..) => {
                 return Err(Error::forbidden(

@@ -135,7 +135,7 @@ fn checked_origins(origins: Vec<String>) -> Result<Vec<String>> {
 impl Service {
     /// Needs no permission: the sign-in page shows it.
     pub async fn branding(&self) -> Result<BrandingView> {
-        self.read(|tx| Ok(tx.branding()?.into())).await
+        self.read_for_visitor(|tx| Ok(tx.branding()?.into())).await
     }
 
     pub async fn update_branding(

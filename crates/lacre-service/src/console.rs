@@ -1,7 +1,8 @@
 //! What the operator watches: nodes, failing webhooks and notices that have not gone out.
 
 use lacre_core::{DisabledReason, Environment, Timestamp};
-use lacre_store::{Node, Realm, Tx};
+use lacre_sender::Target;
+use lacre_store::{Node, Realm, TenantKey, Tx};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -85,7 +86,11 @@ impl Service {
                         id: webhook.id,
                         tenant: owner(tx, webhook.realm)?.0,
                         environment: webhook.realm.environment(),
-                        url: webhook.url,
+                        // The operator's own is a secret setting.
+                        url: match webhook.realm.tenant() {
+                            TenantKey::OPERATOR => Target::parse(&webhook.url)?.origin(),
+                            _ => webhook.url,
+                        },
                         failing_since: health.failing_since,
                         consecutive_failures: health.consecutive_failures,
                         disabled_reason: webhook.disabled.map(|disabled| disabled.reason),

@@ -173,7 +173,7 @@ impl Service {
         address: PortalAddress,
     ) -> Result<Account> {
         let (now, environment, by_operator) = (self.now(), address.1, token.source() == CONSOLE);
-        let found = self.read(move |tx| {
+        let found = self.read_for_visitor(move |tx| {
             let (login, key) = find_login(tx, &token.0, false, now)?;
             Ok((tenant_at(tx, &login, &address)?, Caller::of(&key)))
         });

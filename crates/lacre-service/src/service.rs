@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 use governor::Quota;
@@ -9,12 +9,13 @@ use parking_lot::RwLock;
 use tokio::sync::Semaphore;
 
 use crate::{
-    Limits, Presigner, Publisher, Result,
+    Error, Limits, Presigner, Publisher, Result,
     access::{KeyHash, Requester},
     limits::Throttle,
 };
 
-const SEARCHES_PER_TENANT: usize = 2;
+const READERS_IN_A_SHARE: usize = 2;
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 pub struct ServiceSettings {
     pub limits: Limits,
@@ -39,6 +40,7 @@ pub struct Service {
     pub(crate) test_sends: Throttle<Requester>,
     /// Tenants are spread over these by key.
     searches: [Arc<Semaphore>; 61],
+    visitors: Arc<Semaphore>,
 }
 
 impl Service {
@@ -48,7 +50,8 @@ impl Service {
             context,
             dispatcher,
             settings,
-            searches: std::array::from_fn(|_| Arc::new(Semaphore::new(SEARCHES_PER_TENANT))),
+            searches: std::array::from_fn(|_| Arc::new(Semaphore::new(READERS_IN_A_SHARE))),
+            visitors: Arc::new(Semaphore::new(READERS_IN_A_SHARE)),
             publishers: RwLock::default(),
             flooding: RwLock::default(),
             requests: Throttle::new(
@@ -88,7 +91,25 @@ impl Service {
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let share = &self.searches[realm.tenant().0 as usize % self.searches.len()];
-        let permit = share.clone().acquire_owned().await;
+        self.read_within(share, work).await
+    }
+
+    /// A read for a browser that has yet to be identified. A flood of those gets only some of the
+    /// readers.
+    pub(crate) async fn read_for_visitor<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.read_within(&self.visitors, work).await
+    }
+
+    async fn read_within<T: Send + 'static>(
+        &self,
+        share: &Arc<Semaphore>,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let permit = tokio::time::timeout(LONGEST_WAIT, share.clone().acquire_owned()).await;
+        let permit = permit.map_err(|_| Error::store_unavailable())?;
         self.read(move |tx| {
             let _permit = permit;
             work(tx)

@@ -57,7 +57,7 @@ pub fn table(rows: &[Vec<String>]) -> String {
 pub fn verdict(event_type: &str, accepted: bool, report: &Value) -> String {
     let (event_type, response, millis) =
         (printable(event_type), &report["response"], &report["durationMs"]);
-    let body = printable(response["body"].as_str().unwrap_or_default());
+    let body = printable(response["body"].as_str().unwrap_or_default()).replace('\n', " ");
     let line = match response["status"].as_u64() {
         Some(status) if accepted => format!("✓ {event_type}  {status} in {millis} ms"),
         Some(status) => format!("✗ {event_type}  {status} in {millis} ms  {body}"),

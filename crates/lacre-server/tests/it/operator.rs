@@ -73,6 +73,11 @@ async fn an_operators_webhook_that_fails_raises_nothing_and_can_be_replayed(setu
     assert_eq!(app.admin.get("/v1/status").await.expect(200)["noticesWaiting"], 0);
     let own = acme.platform.with_header("lacre-tenant", "_operator");
     let webhook = text(&own.list("/v1/webhooks").await[0]["id"]);
+    let watcher = json!({ "name": "watcher", "scope": "read" });
+    let watcher = text(&app.admin.post("/v1/platform-keys", watcher).await.expect(201)["key"]);
+    own.with_key(&watcher).get("/v1/webhooks").await.refused(403, "forbidden", "admin");
+    let failing = app.admin.with_key(&watcher).list("/v1/failing-webhooks").await;
+    assert!(column(&failing, "url").contains(&operator.url("")), "only its origin is shown");
     operator.answer(200);
     own.post(&format!("/v1/webhooks/{webhook}/replay"), json!({})).await.expect(202);
     app.settle().await;

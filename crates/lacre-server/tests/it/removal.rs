@@ -175,3 +175,21 @@ async fn an_erasure_during_a_backup_reaches_sqlites_log_afterwards() {
     app.nodes[0].housekeeping.tidy().await.unwrap();
     assert!(!app.store_holds("secret-in-data").await);
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn under_retention_the_databases_size_levels_off() {
+    let app = Setup::sqlite().start().await;
+    let (acme, mut pages) = (app.tenant("acme", "firmalo").await, Vec::new());
+    let _hook = acme.webhook().await;
+    let database = rusqlite::Connection::open(app.data_dir().join("lacre.db")).unwrap();
+    for _month in 0..4 {
+        acme.publish_many(1000).await;
+        app.settle().await;
+        app.advance("31d").await;
+        app.expire().await;
+        pages.push(
+            database.pragma_query_value(None, "page_count", |row| row.get::<_, i64>(0)).unwrap(),
+        );
+    }
+    assert!(pages[3] < pages[0] * 5 / 4, "{pages:?}");
+}
