@@ -76,6 +76,17 @@ pub struct ReadAt {
 }
 
 impl Cache {
+    fn keep(&mut self, profile: &Arc<Profile>) {
+        if self.by_key.len() >= MOST_PROFILES {
+            self.by_key.clear();
+            self.by_id.clear();
+        }
+        if self.is_current(profile.tenant.key, profile.read_at) {
+            self.by_id.insert(profile.tenant.id.clone(), profile.tenant.key);
+            self.by_key.insert(profile.tenant.key, profile.clone());
+        }
+    }
+
     fn is_current(&self, tenant: TenantKey, read: ReadAt) -> bool {
         read.era == self.era
             && self.changed.get(&tenant).is_none_or(|changed| *changed <= read.revision)
@@ -166,6 +177,8 @@ impl Directory {
         self.load(tx, |tx| tx.tenant_by_id(tenant_id))
     }
 
+    /// Also loads the tenant's neighbours, which costs far less than a trip to the store for each:
+    /// a node with very many tenants reaches its full speed within seconds of starting.
     fn load(
         &self,
         tx: &mut Tx,
@@ -173,20 +186,28 @@ impl Directory {
     ) -> Result<Option<Arc<Profile>>> {
         let read_at = self.read_at(tx)?;
         let Some(tenant) = find(tx)? else { return Ok(None) };
-        let endpoints =
-            tx.webhooks_of(tenant.key)?.into_iter().map(Endpoint::new).map(Arc::new).collect();
-        let contract = self.contracts.get(&tenant.contract).cloned();
-        let profile = Arc::new(Profile { tenant, contract, endpoints, read_at });
+        let (wanted, mut tenants) = (tenant.key, tx.tenants_beside(tenant.key)?);
+        let cache = self.cache.read();
+        tenants.retain(|other| !cache.by_key.contains_key(&other.key));
+        drop(cache);
+        tenants.push(tenant);
+        let keys: Vec<_> = tenants.iter().map(|tenant| tenant.key).collect();
+        let mut endpoints = HashMap::<_, Vec<_>>::default();
+        for webhook in tx.webhooks_of_all(&keys)? {
+            endpoints
+                .entry(webhook.realm.tenant())
+                .or_default()
+                .push(Arc::new(Endpoint::new(webhook)));
+        }
+        let profiles = tenants.into_iter().map(|tenant| {
+            let contract = self.contracts.get(&tenant.contract).cloned();
+            let endpoints = endpoints.remove(&tenant.key).unwrap_or_default();
+            Arc::new(Profile { tenant, contract, endpoints, read_at })
+        });
+        let profiles: Vec<_> = profiles.collect();
         let mut cache = self.cache.write();
-        if cache.by_key.len() >= MOST_PROFILES {
-            cache.by_key.clear();
-            cache.by_id.clear();
-        }
-        if cache.is_current(profile.tenant.key, read_at) {
-            cache.by_id.insert(profile.tenant.id.clone(), profile.tenant.key);
-            cache.by_key.insert(profile.tenant.key, profile.clone());
-        }
-        Ok(Some(profile))
+        profiles.iter().for_each(|profile| cache.keep(profile));
+        Ok(profiles.into_iter().find(|profile| profile.tenant.key == wanted))
     }
 
     pub fn body_format(&self, tx: &mut Tx, fingerprint: i64) -> Result<Arc<BodyFormat>> {

@@ -122,6 +122,15 @@ impl Store {
         })))
     }
 
+    /// How many deliveries are best settled together. SQLite writes whole pages, which many can
+    /// share. PostgreSQL logs rows, and a large batch there only keeps publishers waiting.
+    pub fn settling_batch(&self) -> usize {
+        match self.0.database {
+            Database::Sqlite(_) => 2000,
+            Database::Postgres(_) => 128,
+        }
+    }
+
     /// Runs one transaction on this thread. It commits if `work` succeeds.
     pub fn transact<T, E: From<StoreError>>(
         &self,
@@ -193,7 +202,7 @@ impl Store {
     /// full speed a million pile up between two visits of autovacuum, and claims walk over them.
     fn vacuum_queue(&self) -> Result<()> {
         const DEAD_ROWS: &str = "SELECT count(*) FROM pg_class WHERE oid = 'queue'::regclass
-            AND pg_stat_get_dead_tuples(oid) > 30000 + pg_stat_get_live_tuples(oid) / 4";
+            AND pg_stat_get_dead_tuples(oid) > 10000 + pg_stat_get_live_tuples(oid) / 4";
         if !self.transact(Access::Read, |tx| tx.scalar(DEAD_ROWS, &[]))? {
             return Ok(());
         }

@@ -56,6 +56,15 @@ impl Tx<'_> {
         Ok(self.query(&sql, &params![id], read)?.pop())
     }
 
+    /// The other tenants in the same small block of keys.
+    pub fn tenants_beside(&mut self, tenant: TenantKey) -> Result<Vec<Tenant>> {
+        const BLOCK: i64 = 128;
+        let sql =
+            format!("SELECT {COLUMNS} FROM tenants WHERE key >= $1 AND key < $2 AND key <> $3");
+        let first = tenant.0 / BLOCK * BLOCK;
+        self.query(&sql, &params![first, first + BLOCK, tenant], read)
+    }
+
     /// Newest first, without the operator's own.
     pub fn tenants(&mut self, before: i64, limit: usize) -> Result<Vec<Tenant>> {
         let sql = format!(

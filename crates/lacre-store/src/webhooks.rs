@@ -129,10 +129,13 @@ impl Tx<'_> {
 
     /// Of both environments, oldest first.
     pub fn webhooks_of(&mut self, tenant: TenantKey) -> Result<Vec<Webhook>> {
-        let mut webhooks = self.webhooks_where(
-            "credentials IS NOT NULL AND realm = ANY($1)",
-            &params![tenant.realms()],
-        )?;
+        self.webhooks_of_all(&[tenant])
+    }
+
+    pub fn webhooks_of_all(&mut self, tenants: &[TenantKey]) -> Result<Vec<Webhook>> {
+        let realms: Vec<_> = tenants.iter().flat_map(|tenant| tenant.realms()).collect();
+        let mut webhooks =
+            self.webhooks_where("credentials IS NOT NULL AND realm = ANY($1)", &params![realms])?;
         webhooks.sort_by_key(|webhook| webhook.key);
         Ok(webhooks)
     }

@@ -107,7 +107,7 @@ impl Certificate {
 }
 
 fn key() -> KeyPair {
-    KeyPair::generate().unwrap()
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap()
 }
 
 fn server_params(names: &[&str]) -> CertificateParams {

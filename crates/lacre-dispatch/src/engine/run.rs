@@ -66,7 +66,7 @@ impl Engine {
             keys: KeySequence::new(lease.slot),
             lanes: Lanes::new(settings.most_in_flight),
             tally: Tally::default(),
-            unsettled: Unsettled::new(now),
+            unsettled: Unsettled::new(context.store.settling_batch(), now),
             working_since: now,
             runtime: Handle::current(),
             failing: false,

@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use super::inbox::Report;
 
 const LONGEST_WAIT: Duration = Duration::from_millis(40);
-const MOST_WAITING: usize = 2000;
 const MOST_WAITING_BYTES: usize = 8 << 20;
 /// A node is busy when it has started this many requests since it last settled.
 const BUSY: usize = 8;
 
 pub(super) struct Unsettled {
     pub reports: Vec<Report>,
+    most_waiting: usize,
     bytes: usize,
     /// A failure can disable a webhook, so it is settled at once.
     any_failure: bool,
@@ -24,9 +24,10 @@ pub(super) struct Unsettled {
 }
 
 impl Unsettled {
-    pub fn new(now: Instant) -> Self {
+    pub fn new(most_waiting: usize, now: Instant) -> Self {
         Self {
             reports: Vec::new(),
+            most_waiting,
             bytes: 0,
             any_failure: false,
             last_settled: now,
@@ -42,7 +43,7 @@ impl Unsettled {
 
     /// Until when successes may gather, if they may.
     pub fn gathers_until(&self, now: Instant) -> Option<Instant> {
-        let has_room = self.reports.len() < MOST_WAITING && self.bytes < MOST_WAITING_BYTES;
+        let has_room = self.reports.len() < self.most_waiting && self.bytes < MOST_WAITING_BYTES;
         let until = self.last_settled + LONGEST_WAIT;
         (self.started_since >= BUSY && has_room && !self.any_failure && now < until)
             .then_some(until)
@@ -50,7 +51,10 @@ impl Unsettled {
 
     pub fn note_settled(&mut self, now: Instant) {
         self.reports.clear();
-        *self = Self { reports: std::mem::take(&mut self.reports), ..Self::new(now) };
+        *self = Self {
+            reports: std::mem::take(&mut self.reports),
+            ..Self::new(self.most_waiting, now)
+        };
     }
 
     pub fn note_started(&mut self, requests: usize) {
