@@ -4,7 +4,7 @@
 -- Listing indexes hold an expression, such as `key + 0`, so that a listing can only be answered from
 -- them: given plain `key`, a planner may walk the primary key through every other tenant's rows.
 
--- Exactly one row.
+-- Exactly one row. It is found by its id, since PostgreSQL would scan all its earlier versions.
 CREATE TABLE platform (
     serial BIGINT NOT NULL,
     revision BIGINT NOT NULL,
@@ -12,9 +12,10 @@ CREATE TABLE platform (
     resumes BIGINT NOT NULL,
     master_key_check BYTEA,
     admin_key_hash BYTEA,
-    branding TEXT
+    branding TEXT,
+    id BIGINT PRIMARY KEY
 );
-INSERT INTO platform (serial, revision, paused, resumes) VALUES (0, 0, 0, 0);
+INSERT INTO platform (id, serial, revision, paused, resumes) VALUES (0, 0, 0, 0, 0);
 
 -- The revision at which each tenant last changed, which tells nodes what to drop from their caches.
 CREATE TABLE changes (

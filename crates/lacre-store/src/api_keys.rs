@@ -81,10 +81,10 @@ impl Tx<'_> {
     /// The hash of the key last installed from the command line. It outlives the key's revocation,
     /// so that a restart does not bring a revoked key back.
     pub fn admin_key_hash(&mut self) -> Result<Option<Vec<u8>>> {
-        self.scalar("SELECT admin_key_hash FROM platform", &[])
+        self.scalar("SELECT admin_key_hash FROM platform WHERE id = 0", &[])
     }
 
     pub fn set_admin_key_hash(&mut self, hash: &[u8]) -> Result<()> {
-        self.execute("UPDATE platform SET admin_key_hash = $1", &params![hash])
+        self.execute("UPDATE platform SET admin_key_hash = $1 WHERE id = 0", &params![hash])
     }
 }

@@ -37,7 +37,7 @@ impl Tx<'_> {
     pub fn platform_state(&mut self, node: NodeKey) -> Result<PlatformState> {
         self.one(
             "SELECT revision, paused, resumes, (SELECT count(*) FROM nodes WHERE key = $1)
-             FROM platform",
+             FROM platform WHERE id = 0",
             &params![node],
             |row| {
                 Ok(PlatformState {
@@ -51,7 +51,7 @@ impl Tx<'_> {
     }
 
     pub fn revision(&mut self) -> Result<i64> {
-        self.scalar("SELECT revision FROM platform", &[])
+        self.scalar("SELECT revision FROM platform WHERE id = 0", &[])
     }
 
     pub fn changes_after(&mut self, revision: i64) -> Result<Vec<(TenantKey, i64)>> {
@@ -64,9 +64,9 @@ impl Tx<'_> {
 
     /// The platform's row stays locked until the commit, so revisions become visible in order.
     pub(crate) fn mark_changed(&mut self, tenant: TenantKey) -> Result<()> {
-        self.execute("UPDATE platform SET revision = revision + 1", &[])?;
+        self.execute("UPDATE platform SET revision = revision + 1 WHERE id = 0", &[])?;
         self.execute(
-            "INSERT INTO changes (tenant, revision) VALUES ($1, (SELECT revision FROM platform))
+            "INSERT INTO changes (tenant, revision) VALUES ($1, (SELECT revision FROM platform WHERE id = 0))
              ON CONFLICT (tenant) DO UPDATE SET revision = excluded.revision",
             &params![tenant],
         )
@@ -74,24 +74,25 @@ impl Tx<'_> {
 
     /// A key that was never used before, for any table that is not keyed by time.
     pub fn next_serial(&mut self) -> Result<i64> {
-        self.scalar("UPDATE platform SET serial = serial + 1 RETURNING serial", &[])
+        self.scalar("UPDATE platform SET serial = serial + 1 WHERE id = 0 RETURNING serial", &[])
     }
 
     pub fn set_platform_paused(&mut self, paused: bool) -> Result<()> {
         self.execute(
-            "UPDATE platform SET paused = $1, resumes = resumes + $2",
+            "UPDATE platform SET paused = $1, resumes = resumes + $2 WHERE id = 0",
             &params![paused, !paused],
         )
     }
 
     pub fn branding(&mut self) -> Result<Branding> {
-        let stored: Option<String> = self.scalar("SELECT branding FROM platform", &[])?;
+        let stored: Option<String> =
+            self.scalar("SELECT branding FROM platform WHERE id = 0", &[])?;
         Ok(stored.map(|json| serde_json::from_str(&json)).transpose()?.unwrap_or_default())
     }
 
     pub fn set_branding(&mut self, branding: &Branding) -> Result<()> {
         self.execute(
-            "UPDATE platform SET branding = $1",
+            "UPDATE platform SET branding = $1 WHERE id = 0",
             &params![serde_json::to_string(branding)?],
         )
     }

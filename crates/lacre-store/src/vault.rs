@@ -65,7 +65,7 @@ impl Tx<'_> {
     pub fn change_master_key(&mut self, new: &MasterKey) -> Result<usize> {
         self.check_master_key()?;
         let check = new.seal(CHECK_LABEL, &[]);
-        self.execute("UPDATE platform SET master_key_check = $1", &params![check])?;
+        self.execute("UPDATE platform SET master_key_check = $1 WHERE id = 0", &params![check])?;
         let (mut after, mut count) = (i64::MIN, 0);
         loop {
             let webhooks: Vec<(i64, String, Vec<u8>)> = self.query(
@@ -87,11 +87,16 @@ impl Tx<'_> {
     }
 
     pub(crate) fn check_master_key(&mut self) -> Result<()> {
-        match self.scalar::<Option<Vec<u8>>>("SELECT master_key_check FROM platform", &[])? {
+        match self
+            .scalar::<Option<Vec<u8>>>("SELECT master_key_check FROM platform WHERE id = 0", &[])?
+        {
             Some(check) => self.master_key.open(CHECK_LABEL, &check).map(drop),
             None => {
                 let check = self.master_key.seal(CHECK_LABEL, &[]);
-                self.execute("UPDATE platform SET master_key_check = $1", &params![check])
+                self.execute(
+                    "UPDATE platform SET master_key_check = $1 WHERE id = 0",
+                    &params![check],
+                )
             }
         }
     }

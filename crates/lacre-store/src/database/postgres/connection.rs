@@ -187,10 +187,7 @@ impl Connection for PostgresConnection {
 
     fn insert(&mut self, bulk: &Bulk, values: &[Value]) -> Result<()> {
         let arrays = unnest(bulk.columns.iter().map(|(_, kind)| *kind));
-        self.defer(
-            &bulk.sql(&format!("SELECT * FROM {arrays}")),
-            columns(values, bulk.columns.len()),
-        )
+        self.defer(&bulk.sql(&format!("SELECT {arrays}")), columns(values, bulk.columns.len()))
     }
 
     fn query(&mut self, sql: &str, params: &[Value], each: Each) -> Result<()> {
@@ -200,7 +197,7 @@ impl Connection for PostgresConnection {
     fn query_each(&mut self, sql: &str, kinds: &[Kind], sets: &[Value], each: Each) -> Result<()> {
         let names: Vec<_> = (1..=kinds.len()).map(|number| format!("p{number}")).collect();
         let sql = format!(
-            "SELECT found.* FROM {} AS sets ({}), LATERAL ({}) found",
+            "SELECT found.* FROM (SELECT {}) AS sets ({}), LATERAL ({}) found",
             unnest(kinds.iter().copied()),
             names.join(", "),
             sql.replace('$', "sets.p"),
@@ -209,14 +206,15 @@ impl Connection for PostgresConnection {
     }
 }
 
-/// The table made from one array parameter for each column.
+/// A select list that makes rows from one array parameter for each column. In `FROM`, PostgreSQL
+/// would first copy every value into a temporary store.
 fn unnest(kinds: impl Iterator<Item = Kind>) -> String {
     let arrays = kinds.zip(1..).map(|(kind, number)| match kind {
-        Kind::Int => format!("${number}::bigint[]"),
-        Kind::Text => format!("${number}::text[]"),
-        Kind::Bytes => format!("${number}::bytea[]"),
+        Kind::Int => format!("unnest(${number}::bigint[])"),
+        Kind::Text => format!("unnest(${number}::text[])"),
+        Kind::Bytes => format!("unnest(${number}::bytea[])"),
     });
-    format!("unnest({})", arrays.collect::<Vec<_>>().join(", "))
+    arrays.collect::<Vec<_>>().join(", ")
 }
 
 fn columns<'a>(rows: &'a [Value], width: usize) -> impl Iterator<Item = Vec<Value<'a>>> {
