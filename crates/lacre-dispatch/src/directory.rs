@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use lacre_core::contract::{BodyFormat, Contract, Contracts};
 use lacre_sender::{Target, Trust};
 use lacre_store::{Result, StoreError, Tenant, TenantKey, Tx, Webhook, WebhookKey};
@@ -13,6 +13,8 @@ use parking_lot::RwLock;
 
 /// Past this many, the cache starts again.
 const MOST_PROFILES: usize = 250_000;
+/// How many adjacent keys make a block of tenants.
+const BLOCK: i64 = 512;
 
 /// A tenant and its webhooks, as they were at one revision of the store.
 pub struct Profile {
@@ -60,6 +62,8 @@ pub struct Directory {
 struct Cache {
     by_key: HashMap<TenantKey, Arc<Profile>>,
     by_id: HashMap<String, TenantKey>,
+    /// The blocks of tenants that have been loaded whole.
+    blocks: HashSet<i64>,
     formats: HashMap<i64, Arc<BodyFormat>>,
     /// The revision at which each tenant last changed, for changes up to `revision`.
     changed: HashMap<TenantKey, i64>,
@@ -177,8 +181,8 @@ impl Directory {
         self.load(tx, |tx| tx.tenant_by_id(tenant_id))
     }
 
-    /// Also loads the tenant's neighbours, which costs far less than a trip to the store for each:
-    /// a node with very many tenants reaches its full speed within seconds of starting.
+    /// The first tenant of a block brings its neighbours, which costs far less than a trip to the
+    /// store for each: a node with very many tenants reaches its full speed within a second or two.
     fn load(
         &self,
         tx: &mut Tx,
@@ -186,10 +190,13 @@ impl Directory {
     ) -> Result<Option<Arc<Profile>>> {
         let read_at = self.read_at(tx)?;
         let Some(tenant) = find(tx)? else { return Ok(None) };
-        let (wanted, mut tenants) = (tenant.key, tx.tenants_beside(tenant.key)?);
-        let cache = self.cache.read();
-        tenants.retain(|other| !cache.by_key.contains_key(&other.key));
-        drop(cache);
+        let (wanted, block) = (tenant.key, tenant.key.0 / BLOCK);
+        let is_first = self.cache.write().blocks.insert(block);
+        let mut tenants = match is_first {
+            true => tx.tenants_in(block * BLOCK..(block + 1) * BLOCK)?,
+            false => Vec::new(),
+        };
+        tenants.retain(|other| other.key != wanted);
         tenants.push(tenant);
         let keys: Vec<_> = tenants.iter().map(|tenant| tenant.key).collect();
         let mut endpoints = HashMap::<_, Vec<_>>::default();

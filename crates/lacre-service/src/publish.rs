@@ -16,6 +16,7 @@ use crate::{
     access::contract_missing,
     input::{check_name, check_optional_name},
     links::check_object_key,
+    service::wait_for,
 };
 
 /// How often a publish starts again because its tenant or key changed under it.
@@ -184,14 +185,27 @@ impl Service {
     async fn validate_all(&self, events: &[NewEvent<'_>]) -> Result<Vec<Publication>, Rejection> {
         let mut publications = Vec::with_capacity(events.len());
         for (index, event) in events.iter().enumerate() {
-            let profile = match self.context.directory.cached(&event.tenant) {
-                Some(profile) => Ok(profile),
-                None => Box::pin(self.load_profile(&event.tenant)).await,
-            };
+            let profile = self.profile(&event.tenant).await;
             let publication = profile.and_then(|profile| self.validate(profile, event));
             publications.push(publication.map_err(|error| (error, Some(index)))?);
         }
         Ok(publications)
+    }
+
+    pub(crate) async fn profile(&self, tenant: &str) -> Result<Arc<Profile>> {
+        match self.context.directory.cached(tenant) {
+            Some(profile) => Ok(profile),
+            None => Box::pin(self.load_missing_profile(tenant)).await,
+        }
+    }
+
+    /// One at a time, since each load may bring the tenants that others are waiting for.
+    async fn load_missing_profile(&self, tenant: &str) -> Result<Arc<Profile>> {
+        let _turn = wait_for(&self.loading).await?;
+        match self.context.directory.cached(tenant) {
+            Some(profile) => Ok(profile),
+            None => self.load_profile(tenant).await,
+        }
     }
 
     pub(crate) async fn load_profile(&self, tenant: &str) -> Result<Arc<Profile>> {

@@ -6,7 +6,7 @@ use lacre_core::{Timestamp, contract::Contracts};
 use lacre_dispatch::{Context, Dispatcher};
 use lacre_store::{Realm, Tx};
 use parking_lot::RwLock;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{
     Error, Limits, Presigner, Publisher, Result,
@@ -41,6 +41,8 @@ pub struct Service {
     /// Tenants are spread over these by key.
     searches: [Arc<Semaphore>; 61],
     visitors: Arc<Semaphore>,
+    /// Held while a publisher loads a tenant that is not cached.
+    pub(crate) loading: Arc<Semaphore>,
 }
 
 impl Service {
@@ -52,6 +54,7 @@ impl Service {
             settings,
             searches: std::array::from_fn(|_| Arc::new(Semaphore::new(READERS_IN_A_SHARE))),
             visitors: Arc::new(Semaphore::new(READERS_IN_A_SHARE)),
+            loading: Arc::new(Semaphore::new(1)),
             publishers: RwLock::default(),
             flooding: RwLock::default(),
             requests: Throttle::new(
@@ -108,8 +111,7 @@ impl Service {
         share: &Arc<Semaphore>,
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let permit = tokio::time::timeout(LONGEST_WAIT, share.clone().acquire_owned()).await;
-        let permit = permit.map_err(|_| Error::store_unavailable())?;
+        let permit = wait_for(share).await?;
         self.read(move |tx| {
             let _permit = permit;
             work(tx)
@@ -124,4 +126,9 @@ impl Service {
     ) -> Result<T> {
         self.context.store.write(work).await
     }
+}
+
+pub(crate) async fn wait_for(share: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
+    let permit = tokio::time::timeout(LONGEST_WAIT, share.clone().acquire_owned()).await;
+    permit.ok().and_then(Result::ok).ok_or_else(Error::store_unavailable)
 }

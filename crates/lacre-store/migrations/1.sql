@@ -113,7 +113,7 @@ CREATE TABLE events (
 );
 -- Other events are listed through their deliveries. An index of them all would have each commit
 -- write a page for each tenant in it, while publishers wait.
-CREATE INDEX events_unmatched ON events (realm, (key + 0), type_hash) WHERE fanout = 0;
+CREATE INDEX events_unmatched ON events (realm, type_hash, (key + 0)) WHERE fanout = 0;
 CREATE INDEX events_by_subject ON events (realm, subject, (key + 0)) WHERE subject IS NOT NULL;
 CREATE UNIQUE INDEX events_by_idempotency_key ON events (realm, idempotency_key)
     WHERE idempotency_key IS NOT NULL;
@@ -136,7 +136,7 @@ CREATE TABLE queue (
     replay INTEGER NOT NULL
 );
 CREATE INDEX queue_by_lane ON queue (webhook, due) WHERE node = 0;
-CREATE INDEX queue_by_realm ON queue (node, realm, (key - position), webhook, type_hash);
+CREATE INDEX queue_by_kind ON queue (node, realm, (webhook * 65536 + type_hash), (key - position));
 
 -- Finished deliveries. Status 1 is delivered, 2 dead, 3 cancelled.
 CREATE TABLE history (
@@ -151,7 +151,10 @@ CREATE TABLE history (
     status INTEGER NOT NULL,
     reason TEXT
 );
-CREATE INDEX history_by_realm ON history (realm, status, (key - position), webhook, type_hash);
+-- Packed into two numbers: PostgreSQL fills the pages of such an index, and leaves a wider one's
+-- half empty.
+CREATE INDEX history_by_realm ON history ((realm * 4 + status), (key - position));
+CREATE INDEX history_by_kind ON history (((webhook * 65536 + type_hash) * 4 + status), (key - position));
 CREATE INDEX dead_letters_by_webhook ON history (webhook, (key + 0)) WHERE status = 2;
 
 CREATE TABLE attempts (

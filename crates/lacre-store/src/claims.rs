@@ -67,7 +67,7 @@ impl Tx<'_> {
         let sets = wanted
             .iter()
             .map(|(webhook, count)| [webhook.to_value(), now.to_value(), count.to_value()]);
-        self.query_each(&sql, [Kind::Int; 3], sets, Ticket::read)
+        self.query_each(&sql, sets, Ticket::read)
     }
 
     /// When the webhook's earliest waiting delivery is due. Takes no lock.

@@ -1,16 +1,16 @@
 //! Listing deliveries, which are in the queue while pending and in history afterwards.
 
-use std::{cmp::Reverse, collections::BTreeSet};
+use std::cmp::Reverse;
 
 use lacre_core::{DeadReason, DeliveryStatus, FailureKind, Id, Key, Timestamp};
 
 use crate::{
     Event, EventFilter, KeyRange, Result, Tx, WebhookKey,
-    database::{Value, params},
+    database::params,
     events,
     history::status_code,
     keys::numbers,
-    transaction::Conditions,
+    shelves::Listed,
 };
 
 #[derive(Clone, Debug)]
@@ -45,6 +45,10 @@ pub struct DeliveryFilter {
 }
 
 impl DeliveryFilter {
+    pub(crate) fn of(events: EventFilter) -> Self {
+        Self { events, event: None, webhook: None, status: None }
+    }
+
     fn matches(&self, delivery: &Delivery) -> bool {
         let EventFilter { realm, keys, event_type, subject } = &self.events;
         delivery.event.realm == *realm
@@ -57,34 +61,6 @@ impl DeliveryFilter {
     }
 }
 
-/// One run of a listing index: a realm's finished deliveries of one status, or its pending ones
-/// that one node holds.
-struct Shelf {
-    pending: bool,
-    status_or_node: i64,
-}
-
-impl Shelf {
-    /// The rows on this shelf, as `d`, whose events match the filter.
-    fn conditions<'a>(
-        &'a self,
-        filter: &'a EventFilter,
-        type_hash: &'a Option<i64>,
-    ) -> Conditions<'a> {
-        Conditions::default()
-            .and(if self.pending { "d.node =" } else { "d.status =" }, &self.status_or_node)
-            .and("d.realm =", &filter.realm)
-            .and("d.key - d.position >=", &filter.keys.from)
-            .and("d.key - d.position <", &filter.keys.before)
-            .and("d.type_hash =", type_hash)
-            .and("(SELECT type FROM events WHERE key = d.key - d.position) =", &filter.event_type)
-    }
-}
-
-fn table(pending: bool) -> &'static str {
-    if pending { "queue" } else { "history" }
-}
-
 impl Tx<'_> {
     pub fn delivery(&mut self, id: Id) -> Result<Option<Delivery>> {
         Ok(self.deliveries_by_key([id.key()])?.pop().filter(|delivery| delivery.id() == id))
@@ -92,29 +68,16 @@ impl Tx<'_> {
 
     /// Newest first.
     pub fn deliveries(&mut self, filter: &DeliveryFilter, limit: usize) -> Result<Vec<Delivery>> {
-        let mut found = Vec::new();
-        if let Some(id) = filter.event {
+        let mut found = if let Some(id) = filter.event {
             let keys = self.event(id)?.into_iter().flat_map(|event| event.delivery_keys());
-            found = self.deliveries_by_key(keys)?;
-            found.retain(|delivery| filter.matches(delivery));
+            self.deliveries_by_key(keys)?
         } else if filter.events.subject.is_some() {
-            found = self.deliveries_of_subject(filter, limit)?;
+            self.deliveries_of_subject(filter, limit)?
         } else {
-            let hash = filter.events.type_hash();
-            for shelf in self.shelves(filter.status)? {
-                // An event's deliveries are in the order of their webhooks' keys.
-                let conditions = shelf
-                    .conditions(&filter.events, &hash)
-                    .and("d.key + 0 <", &filter.events.keys.before)
-                    .and("d.webhook =", &filter.webhook)
-                    .page("d.key - d.position DESC, d.webhook DESC", limit);
-                found.append(&mut self.deliveries_where(
-                    shelf.pending,
-                    &conditions.sql,
-                    &conditions.params,
-                )?);
-            }
-        }
+            let keys = self.newest_keys(filter, Listed::Deliveries, limit)?;
+            self.deliveries_by_key(keys)?
+        };
+        found.retain(|delivery| filter.matches(delivery));
         found.sort_by_key(|delivery| Reverse(delivery.key));
         found.truncate(limit);
         Ok(found)
@@ -137,68 +100,24 @@ impl Tx<'_> {
         Ok(found)
     }
 
-    /// The keys of the newest events that match the filter and have deliveries.
-    pub(crate) fn events_with_deliveries(
-        &mut self,
-        filter: &EventFilter,
-        limit: usize,
-    ) -> Result<Vec<Key>> {
-        let (mut keys, hash) = (BTreeSet::new(), filter.type_hash());
-        for shelf in self.shelves(None)? {
-            let conditions = shelf.conditions(filter, &hash).page("d.key - d.position DESC", limit);
-            let sql = format!(
-                "SELECT DISTINCT d.key - d.position FROM {} d {}",
-                table(shelf.pending),
-                conditions.sql
-            );
-            keys.extend(self.column::<Key>(&sql, &conditions.params)?);
-        }
-        Ok(keys.into_iter().rev().take(limit).collect())
-    }
-
-    fn shelves(&mut self, only: Option<DeliveryStatus>) -> Result<Vec<Shelf>> {
-        let mut shelves = Vec::new();
-        for status in
-            DeliveryStatus::ALL.iter().filter(|status| only.is_none_or(|only| only == **status))
-        {
-            let pending = *status == DeliveryStatus::Pending;
-            let values = match pending {
-                true => self.column("SELECT key FROM nodes UNION ALL SELECT 0", &[])?,
-                false => vec![status_code(*status)],
-            };
-            shelves
-                .extend(values.into_iter().map(|status_or_node| Shelf { pending, status_or_node }));
-        }
-        Ok(shelves)
-    }
-
     fn deliveries_by_key(&mut self, keys: impl IntoIterator<Item = Key>) -> Result<Vec<Delivery>> {
-        let keys = numbers(keys);
-        let mut found = self.deliveries_where(true, "WHERE d.key = ANY($1)", &params![keys])?;
-        found.append(&mut self.deliveries_where(false, "WHERE d.key = ANY($1)", &params![keys])?);
-        Ok(found)
-    }
-
-    fn deliveries_where(
-        &mut self,
-        pending: bool,
-        clause: &str,
-        params: &[Value],
-    ) -> Result<Vec<Delivery>> {
-        let table = table(pending);
-        let state =
-            if pending { "0, NULL, d.due, NULL" } else { "d.status, d.reason, NULL, d.ended_at" };
         // CROSS JOIN fixes the order of the join in SQLite.
+        let select = |table: &str, state: &str| {
+            format!(
+                "SELECT d.key, {}, NULL, d.webhook, (SELECT id FROM webhooks WHERE key = d.webhook),
+                     {state}, d.attempts, a.status, a.failure
+                 FROM {table} d CROSS JOIN events e
+                 LEFT JOIN attempts a ON a.delivery = d.key AND a.number = d.attempts
+                 WHERE e.key = d.key - d.position AND d.key = ANY($1)",
+                events::COLUMNS,
+            )
+        };
         let sql = format!(
-            "SELECT d.key, {}, NULL, d.webhook, (SELECT id FROM webhooks WHERE key = d.webhook),
-                 {state}, d.attempts, a.status, a.failure
-             FROM {table} d CROSS JOIN events e
-             LEFT JOIN attempts a ON a.delivery = d.key AND a.number = d.attempts
-             {}",
-            events::COLUMNS,
-            clause.replacen("WHERE", "WHERE e.key = d.key - d.position AND", 1),
+            "{} UNION ALL {}",
+            select("queue", "0, NULL, d.due, NULL"),
+            select("history", "d.status, d.reason, NULL, d.ended_at"),
         );
-        self.query(&sql, params, |row| {
+        self.query(&sql, &params![numbers(keys)], |row| {
             let (key, event, webhook) = (row.take()?, events::read(row)?, row.take()?);
             let (webhook_id, code): (Option<String>, i64) = (row.take()?, row.take()?);
             let status = DeliveryStatus::ALL.iter().find(|status| status_code(**status) == code);

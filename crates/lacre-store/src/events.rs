@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    KeyRange, Realm, Result, StoreError, Tx,
+    DeliveryFilter, KeyRange, Realm, Result, StoreError, Tx,
     database::{Bulk, Kind, Row, ToValue, Value, params},
     keys::numbers,
+    shelves::Listed,
     transaction::Conditions,
 };
 
@@ -72,10 +73,12 @@ impl EventFilter {
     }
 }
 
+pub(crate) const TYPE_HASHES: i64 = 1 << u16::BITS;
+
 /// A short stand-in for a type in the listing indexes. Listings compare the type itself as well.
 pub fn type_hash(event_type: &str) -> i64 {
     let digest = Sha256::digest(event_type);
-    i16::from_be_bytes([digest[0], digest[1]]).into()
+    u16::from_be_bytes([digest[0], digest[1]]).into()
 }
 
 /// All but `data`, which some queries replace.
@@ -154,7 +157,7 @@ impl Tx<'_> {
              WHERE e.realm = $1 AND e.idempotency_key = $2 LIMIT 1"
         );
         let lookups = keys.iter().map(|(realm, key)| [realm.to_value(), Value::Text(key)]);
-        self.query_each(&sql, [Kind::Int, Kind::Text], lookups, |row| {
+        self.query_each(&sql, lookups, |row| {
             Ok((read(row)?, row.take_json()?))
         })
     }
@@ -172,29 +175,20 @@ impl Tx<'_> {
     pub fn events(&mut self, filter: &EventFilter, limit: usize) -> Result<Vec<(Event, usize)>> {
         let select = format!("SELECT {COLUMNS}, NULL, coalesce(length(e.data), 0) FROM events e");
         let sized = |row: &mut Row| Ok((read(row)?, row.take()?));
-        let has_subject = filter.subject.is_some();
-        let hash = filter.type_hash().filter(|_| !has_subject);
-        let conditions = Conditions::default()
-            .and("e.realm =", &filter.realm)
-            .and("e.subject =", &filter.subject)
-            .and("e.key + 0 >=", &filter.keys.from)
-            .and("e.key + 0 <", &filter.keys.before)
-            .and("e.type_hash =", &hash)
-            .and("e.type =", &filter.event_type)
-            .also(if has_subject { "" } else { "AND e.fanout = 0" })
-            .page("e.key + 0 DESC", limit);
-        let mut found =
-            self.query(&format!("{select} {}", conditions.sql), &conditions.params, sized)?;
-        if !has_subject {
-            let keys = numbers(self.events_with_deliveries(filter, limit)?);
-            found.append(&mut self.query(
-                &format!("{select} WHERE e.key = ANY($1)"),
-                &params![keys],
-                sized,
-            )?);
-            found.sort_by_key(|(event, _)| Reverse(event.key));
-            found.truncate(limit);
+        if filter.subject.is_some() {
+            let conditions = Conditions::default()
+                .and("e.realm =", &filter.realm)
+                .and("e.subject =", &filter.subject)
+                .and("e.key + 0 >=", &filter.keys.from)
+                .and("e.key + 0 <", &filter.keys.before)
+                .and("e.type =", &filter.event_type)
+                .page("e.key + 0 DESC", limit);
+            return self.query(&format!("{select} {}", conditions.sql), &conditions.params, sized);
         }
+        let keys = self.newest_keys(&DeliveryFilter::of(filter.clone()), Listed::Events, limit)?;
+        let sql = format!("{select} WHERE e.key = ANY($1)");
+        let mut found = self.query(&sql, &params![numbers(keys)], sized)?;
+        found.sort_by_key(|(event, _)| Reverse(event.key));
         Ok(found)
     }
 

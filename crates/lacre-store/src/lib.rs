@@ -23,6 +23,7 @@ mod outbox;
 mod platform;
 mod queue;
 mod removal;
+mod shelves;
 mod store;
 mod tenants;
 mod transaction;

@@ -56,13 +56,9 @@ impl Tx<'_> {
         Ok(self.query(&sql, &params![id], read)?.pop())
     }
 
-    /// The other tenants in the same small block of keys.
-    pub fn tenants_beside(&mut self, tenant: TenantKey) -> Result<Vec<Tenant>> {
-        const BLOCK: i64 = 128;
-        let sql =
-            format!("SELECT {COLUMNS} FROM tenants WHERE key >= $1 AND key < $2 AND key <> $3");
-        let first = tenant.0 / BLOCK * BLOCK;
-        self.query(&sql, &params![first, first + BLOCK, tenant], read)
+    pub fn tenants_in(&mut self, keys: std::ops::Range<i64>) -> Result<Vec<Tenant>> {
+        let sql = format!("SELECT {COLUMNS} FROM tenants WHERE key >= $1 AND key < $2");
+        self.query(&sql, &params![keys.start, keys.end], read)
     }
 
     /// Newest first, without the operator's own.

@@ -83,17 +83,19 @@ impl<'a> Tx<'a> {
 
     /// Runs a query once for each set of parameters: on PostgreSQL, in a single statement. The
     /// query needs a `LIMIT`, which keeps the planner from turning that into a join of its own.
-    pub(crate) fn query_each<'v, T, const WIDTH: usize>(
+    pub(crate) fn query_each<'v, T>(
         &mut self,
         sql: &str,
-        kinds: [Kind; WIDTH],
-        sets: impl IntoIterator<Item = [Value<'v>; WIDTH]>,
+        sets: impl IntoIterator<Item = impl IntoIterator<Item = Value<'v>>>,
         mut read: impl FnMut(&mut Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let (sets, mut rows): (Vec<_>, _) = (sets.into_iter().collect(), Vec::new());
-        if !sets.is_empty() {
+        let (mut sets, mut rows) = (sets.into_iter(), Vec::new());
+        if let Some(first) = sets.next() {
+            let mut values = Vec::from_iter(first);
+            let kinds: Vec<_> = values.iter().map(Kind::of).collect();
+            values.extend(sets.flatten());
             let each = &mut |row: &mut Row| read(row).map(|value| rows.push(value));
-            self.connection.query_each(sql, &kinds, sets.as_flattened(), each)?;
+            self.connection.query_each(sql, &kinds, &values, each)?;
         }
         Ok(rows)
     }
@@ -128,7 +130,7 @@ impl Drop for Tx<'_> {
 }
 
 /// Builds a `WHERE` clause from the filters that are present.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Conditions<'a> {
     pub sql: String,
     pub params: Vec<Value<'a>>,

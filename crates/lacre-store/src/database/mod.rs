@@ -34,6 +34,16 @@ pub(crate) enum Kind {
     Bytes,
 }
 
+impl Kind {
+    pub fn of(value: &Value) -> Self {
+        match value {
+            Value::Text(_) => Self::Text,
+            Value::Bytes(_) => Self::Bytes,
+            _ => Self::Int,
+        }
+    }
+}
+
 /// An `INSERT` of many rows.
 pub(crate) struct Bulk<'a> {
     pub table: &'a str,

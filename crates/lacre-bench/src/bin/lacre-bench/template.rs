@@ -37,8 +37,8 @@ impl Template {
         request.clear();
         request.extend_from_slice(self.text.as_bytes());
         for (blanks, serial) in self.events.iter().zip(first_serial..) {
-            // A prime stride reaches every tenant, but not in the order of their creation.
-            let tenant = serial * 1_000_003 % tenants;
+            // A prime stride reaches every tenant, each far from the one created before it.
+            let tenant = serial * 2_654_435_761 % tenants;
             write_digits(&mut request[blanks.tenant..][..TENANT.len()], tenant);
             for &at in &blanks.serials {
                 write_digits(&mut request[at..][..SERIAL.len()], serial);
@@ -63,7 +63,7 @@ mod tests {
         let template = Template::new(format!("t{TENANT} {SERIAL} {SERIAL};t{TENANT} {SERIAL}"));
         let mut request = b"the previous request".to_vec();
         template.render(9, 100, &mut request);
-        assert_eq!(request, b"t0000027 000000000009 000000000009;t0000030 000000000010");
+        assert_eq!(request, b"t0000049 000000000009 000000000009;t0000010 000000000010");
         assert_eq!(tenant_id("t", 27), "t0000027");
     }
 }
