@@ -1,23 +1,9 @@
 //! Which headers may be put in a request.
 
+use lacre_core::contract::reserved_header;
+
 const MAX_NAME_BYTES: usize = 128;
 const MAX_VALUE_BYTES: usize = 8192;
-
-/// These would change how the request is routed, framed or decoded.
-const RESERVED: [&str; 12] = [
-    "Connection",
-    "Content-Encoding",
-    "Content-Length",
-    "Expect",
-    "Host",
-    "Keep-Alive",
-    "Proxy-Authorization",
-    "Proxy-Connection",
-    "TE",
-    "Trailer",
-    "Transfer-Encoding",
-    "Upgrade",
-];
 
 /// Why a header cannot be sent. It never shows the value, nor an invalid name, which is often a
 /// whole `Name: value` line pasted into the wrong field.
@@ -39,7 +25,7 @@ pub enum HeaderRejection {
 pub fn check_header(name: &str, value: &str) -> Result<(), HeaderRejection> {
     if !(1..=MAX_NAME_BYTES).contains(&name.len()) || !name.bytes().all(is_token) {
         Err(HeaderRejection::InvalidName)
-    } else if let Some(reserved) = RESERVED.iter().find(|it| it.eq_ignore_ascii_case(name)) {
+    } else if let Some(reserved) = reserved_header(name) {
         Err(HeaderRejection::Reserved(reserved))
     } else if value.len() > MAX_VALUE_BYTES {
         Err(HeaderRejection::TooLong(name.to_owned()))

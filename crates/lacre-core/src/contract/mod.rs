@@ -10,6 +10,7 @@ mod library;
 mod location;
 mod outline;
 mod policy;
+mod reserved;
 mod schema;
 mod value;
 
@@ -26,6 +27,7 @@ pub use policy::{
     DeliveryPolicy, DisablePolicy, RotationMode, RotationPolicy, SignatureOrder, StatusSet,
     WebhookPolicy,
 };
+pub use reserved::reserved_header;
 
 use crate::Timestamp;
 

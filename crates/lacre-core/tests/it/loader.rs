@@ -112,6 +112,8 @@ fn a_mistake_is_reported_with_its_file_and_line() {
         ("[headers]\nX-A = \"a\\r\\nb: c\"", 4, "printable ASCII"),
         ("[headers]\n'X A' = 'a'", 4, "valid header name"),
         ("[headers]\nHost = 'a'", 4, "cannot set `Host`"),
+        ("[headers]\nkeep-alive = 'timeout=5'", 4, "cannot set `keep-alive`"),
+        ("[headers]\nProxy-Authorization = 'a'", 4, "cannot set `Proxy-Authorization`"),
         ("[headers]\nX-A = '1'\nx-a = '2'", 5, "set twice"),
         ("[headers]\nX-Signature-Hmac = false", 3, "exactly one header"),
         ("[headers]\nX-Signature-Hmac = '{attempt}{signatures}'", 3, "read these headers back"),

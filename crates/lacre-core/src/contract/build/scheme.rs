@@ -12,19 +12,8 @@ use super::template;
 use crate::contract::{
     Message,
     file::{Fault, SecretSection, SignatureSection, Table, Text},
+    reserved_header,
 };
-
-/// These frame the request, so only the sender can set them.
-const FRAMING_HEADERS: [&str; 8] = [
-    "connection",
-    "content-encoding",
-    "content-length",
-    "expect",
-    "host",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-];
 
 pub fn scheme(
     headers: Spanned<Table<Text>>,
@@ -74,7 +63,7 @@ pub fn scheme(
 }
 
 fn header((name, value): &(Text, Text)) -> Result<Header, Fault> {
-    if FRAMING_HEADERS.contains(&name.get_ref().to_ascii_lowercase().as_str()) {
+    if reserved_header(name.get_ref()).is_some() {
         return Err(Fault::new(name.span(), format!("a contract cannot set `{name}`")));
     }
     Ok(Header { name: template(name)?, value: template(value)? })
