@@ -1,7 +1,7 @@
 //! Reading deliveries and their attempts.
 
 use lacre_core::{DeadReason, DeliveryStatus, FailureKind, Id, Timestamp, contract::BodyFormat};
-use lacre_dispatch::courier::Letter;
+use lacre_dispatch::{Context, courier::Letter};
 use lacre_store::{Attempt, Delivery, DeliveryFilter, Realm, Tx};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -85,6 +85,12 @@ pub(crate) fn find_delivery(tx: &mut Tx, realm: Realm, id: &str) -> Result<Deliv
     delivery
         .filter(|delivery| delivery.event.realm == realm)
         .ok_or_else(|| Error::not_found("delivery"))
+}
+
+/// The id as its receiver sees it. The text that found the delivery may have any prefix.
+pub(crate) fn spell_id(tx: &mut Tx, context: &Context, delivery: &Delivery) -> Result<String> {
+    let format = context.directory.body_format(tx, delivery.event.body_format)?;
+    Ok(format.delivery_id.spell(delivery.id()))
 }
 
 fn view_delivery(

@@ -28,7 +28,7 @@ impl Service {
         id: String,
         (tenant_id, environment): (Option<String>, Option<Environment>),
     ) -> Result<()> {
-        let author = self.by_admin(admin);
+        let (author, context) = (self.by_admin(admin), self.context.clone());
         self.write(move |tx| {
             let missing = || Error::not_found("event");
             let event =
@@ -39,6 +39,8 @@ impl Service {
             {
                 return Err(missing());
             }
+            let id =
+                context.directory.body_format(tx, event.body_format)?.event_id.spell(event.id());
             tx.erase_events(&[event], author.now)?;
             author.about(Some(&tenant.id)).record(tx, "event.erase", Some(&id))
         })

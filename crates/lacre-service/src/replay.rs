@@ -6,7 +6,11 @@ use lacre_store::{Ending, Job, KeyRange, Replay, Tx, Webhook, WebhookKey};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Editor, Error, Result, Service, deliveries::find_delivery, webhooks::find_webhook};
+use crate::{
+    Editor, Error, Result, Service,
+    deliveries::{find_delivery, spell_id},
+    webhooks::find_webhook,
+};
 
 /// Dead letters by when their events were accepted. Both ends are included.
 #[derive(Debug, Default, Deserialize, ToSchema)]
@@ -65,9 +69,11 @@ fn require_active(webhook: &Webhook) -> Result<()> {
 
 impl Service {
     pub async fn replay_delivery(&self, editor: &Editor, id: String) -> Result<()> {
-        let (realm, author) = (editor.realm, self.by_account(editor));
+        let (realm, author, context) =
+            (editor.realm, self.by_account(editor), self.context.clone());
         self.write(move |tx| {
             let delivery = find_delivery(tx, realm, &id)?;
+            let id = spell_id(tx, &context, &delivery)?;
             if delivery.status == DeliveryStatus::Cancelled {
                 return Err(Error::conflict(
                     "delivery_cancelled",
@@ -118,9 +124,11 @@ impl Service {
     }
 
     pub async fn dismiss_delivery(&self, editor: &Editor, id: String) -> Result<()> {
-        let (realm, author) = (editor.realm, self.by_account(editor));
+        let (realm, author, context) =
+            (editor.realm, self.by_account(editor), self.context.clone());
         self.write(move |tx| {
             let delivery = find_delivery(tx, realm, &id)?;
+            let id = spell_id(tx, &context, &delivery)?;
             let Some(ticket) = tx.take_dead([delivery.key])?.pop() else {
                 let message = format!(
                     "Only a dead letter can be dismissed, and this delivery is {}",

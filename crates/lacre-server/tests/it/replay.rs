@@ -7,6 +7,7 @@ on_both_databases!(
     replaying_a_pending_delivery_only_brings_its_next_attempt_forward,
     a_replay_during_an_attempt_yields_another_and_never_two_schedules,
     a_dismissed_letter_is_cancelled_for_good,
+    the_audit_log_holds_an_id_and_not_the_text_that_named_it,
     a_bulk_replay_takes_the_dead_letters_of_its_range,
     a_long_bulk_replay_survives_a_restart_and_sends_each_letter_once,
 );
@@ -89,6 +90,27 @@ async fn a_dismissed_letter_is_cancelled_for_good(setup: Setup) {
     acme.replay(dead.delivery()).await.refused(409, "delivery_cancelled", "cancelled");
     assert_eq!(hook.post("replay", json!({})).await.expect(202)["count"], 0);
     assert_eq!(app.admin.get("/v1/status").await.expect(200)["deadLetters"], 0);
+}
+
+async fn the_audit_log_holds_an_id_and_not_the_text_that_named_it(setup: Setup) {
+    let app = setup.start().await;
+    let acme = app.tenant("acme", "certyneo").await;
+    let hook = acme.webhook().await;
+    hook.receiver.answer(401);
+    let event = acme.publish().await;
+    app.settle().await;
+    let padded = |id: &str| format!("ana@example.com%00{id}");
+
+    acme.replay(&padded(event.delivery())).await.expect(202);
+    app.settle().await;
+    acme.api.delete(&format!("/v1/deliveries/{}", padded(event.delivery()))).await.expect(200);
+    app.admin.delete(&format!("/v1/events/{}", padded(&event.id))).await.expect(200);
+
+    let log = app.admin.list("/v1/audit-log?tenant=acme").await;
+    assert_eq!(
+        column(&log[..3], "target"),
+        [event.id.as_str(), event.delivery(), event.delivery()]
+    );
 }
 
 async fn a_bulk_replay_takes_the_dead_letters_of_its_range(setup: Setup) {
