@@ -1,10 +1,13 @@
 //! Creating and changing tenants.
 
+use lacre_service::AccountChange;
+
 use crate::support::*;
 
 on_both_databases!(
     a_tenant_is_created_changed_and_listed,
     a_contract_changes_only_while_there_are_no_webhooks,
+    a_deleted_tenant_cannot_change_the_next_one_with_its_id,
     a_portal_link_is_made_for_one_tenant,
 );
 
@@ -63,6 +66,23 @@ async fn a_contract_changes_only_while_there_are_no_webhooks(setup: Setup) {
     acme.publish_with(json!({ "type": "envelope.sent", "data": { "envelopeId": "1" } })).await;
     acme.try_publish(json!({})).await.refused(422, "invalid_field", "`type`");
     assert_eq!(acme.delivery(event.delivery()).await["body"], hook.last().text());
+}
+
+/// A key is checked when a request's head arrives, and its body may take 30 seconds more.
+async fn a_deleted_tenant_cannot_change_the_next_one_with_its_id(setup: Setup) {
+    let app = setup.start().await;
+    let (old, service) = (app.tenant("acme", "firmalo").await, &app.nodes[0].service);
+    let caller = service.authenticate(&old.key).await.unwrap();
+    let editor = service.account(caller, None, None).await.unwrap().editor().unwrap();
+    app.admin.delete("/v1/tenants/acme").await.expect(200);
+    let new = app.tenant("acme", "firmalo").await;
+
+    let change =
+        AccountChange { notify_email: Some(Some("old@customer.test".into())), locale: None };
+    let refusal = service.update_account(&editor, change).await.unwrap_err();
+
+    assert_eq!(refusal.code, "not_found");
+    assert_eq!(new.api.get("/v1/account").await.expect(200)["notifyEmail"], "acme@customer.test");
 }
 
 async fn a_portal_link_is_made_for_one_tenant(setup: Setup) {
