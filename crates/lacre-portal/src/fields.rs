@@ -77,7 +77,7 @@ impl Fields {
     /// The query for another page of the same list; without a cursor, for its first.
     pub fn query_at(&self, cursor: Option<&str>) -> String {
         let kept = self.0.iter().filter(|(name, value)| {
-            !value.is_empty() && !["cursor", "done", "count"].contains(&name.as_str())
+            !value.is_empty() && !["cursor", "done", "count", "csrf"].contains(&name.as_str())
         });
         let mut query = url::form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(kept).extend_pairs(cursor.map(|cursor| ("cursor", cursor))).finish()
@@ -95,5 +95,11 @@ mod tests {
         assert_eq!(since.unwrap().to_string(), "2026-11-11T18:30:00.000Z");
         assert_eq!(until.unwrap().to_string(), "2026-11-11T18:30:59.999Z");
         assert!(Fields::decode(b"until=yesterday").range().is_err());
+    }
+
+    #[test]
+    fn the_pager_of_a_form_that_is_shown_again_leaves_out_its_token() {
+        let fields = Fields::decode(b"csrf=token&q=acme&cursor=c1");
+        assert_eq!(fields.query_at(Some("c2")), "q=acme&cursor=c2");
     }
 }
