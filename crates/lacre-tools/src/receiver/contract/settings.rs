@@ -1,6 +1,6 @@
 //! A contract as JSON, with inherited keys and defaults filled in.
 
-use lacre_core::contract::Contract;
+use lacre_core::{Environment, contract::Contract};
 use serde_json::{Map, Value, json};
 
 use super::spell;
@@ -31,6 +31,7 @@ pub fn settings(contract: &Contract) -> Value {
         json!({
             "name": declared.name,
             "description": declared.description,
+            "descriptionEs": declared.description_es,
             "schema": declared.schema,
             "example": declared.example,
             "links": Map::from_iter(links),
@@ -62,6 +63,7 @@ pub fn settings(contract: &Contract) -> Value {
             "prefix": parts.secret.prefix,
             "encoding": parts.secret.encoding.name(),
             "key": parts.secret.key.name(),
+            "publicPrefix": parts.secret.public_prefix,
         },
         "delivery": {
             "timeout": spell(delivery.timeout),
@@ -80,6 +82,7 @@ pub fn settings(contract: &Contract) -> Value {
         },
         "webhooks": { "max": webhooks.max, "ports": webhooks.ports },
         "added": Value::from_iter(added),
+        "test": { "data": contract.test_data(Environment::Test) },
         "events": Value::from_iter(events),
         "scenarios": Value::from_iter(scenarios),
     })

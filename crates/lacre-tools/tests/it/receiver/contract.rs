@@ -17,6 +17,10 @@ async fn show_prints_a_file_that_loads_and_json_with_inherited_keys() {
     let (_, settings) = run_json(&format!("contract show {copy} {child}")).await;
     assert_eq!(settings["rotation"]["grace"], "1h 30m");
     assert_eq!(settings["delivery"]["retryDelays"][6], "10h");
+    assert_eq!(settings["secret"]["publicPrefix"], "whpk_");
+    assert!(
+        settings["test"]["data"].is_string() && settings["events"][0]["descriptionEs"].is_string()
+    );
 }
 
 #[tokio::test]
