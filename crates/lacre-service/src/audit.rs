@@ -74,12 +74,9 @@ impl Service {
     }
 
     pub(crate) fn by_account(&self, account: &Account) -> Author {
-        Author {
-            actor: account.caller.actor.clone(),
-            tenant: Some(account.tenant.id.clone()),
-            environment: Some(account.environment()),
-            now: self.now(),
-        }
+        self.by_caller(&account.caller)
+            .about(Some(&account.tenant.id))
+            .within(account.environment())
     }
 
     pub async fn audit_log(

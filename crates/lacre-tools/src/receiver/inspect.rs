@@ -10,7 +10,8 @@ use lacre_core::{
 use lacre_signature::{Field, Scheme, SecretError, Verifier, VerifyError};
 use serde::{Serialize, de::IgnoredAny};
 
-use super::{Diagnosis, SavedRequest, diagnose::diagnose, printable};
+use super::{Diagnosis, SavedRequest, diagnose::diagnose};
+use crate::output::printable;
 
 /// Why a request does not verify.
 #[derive(Clone, Debug, Serialize)]

@@ -24,8 +24,6 @@ pub use options::{
 pub(crate) use options::{parse_header, parse_time};
 pub use request::SavedRequest;
 
-pub use crate::output::printable;
-
 #[derive(Debug, clap::Subcommand)]
 pub enum ReceiverCommand {
     /// Verify and print requests here, or forward a server's test events to your receiver

@@ -64,8 +64,8 @@ impl Draft {
     pub fn another(&self) -> Self {
         let id = || Id::new(Key::first_at(now()), rand::random());
         Self {
-            event_id: self.contract.body.event_id.display(id()).to_string(),
-            delivery_id: self.contract.body.delivery_id.display(id()).to_string(),
+            event_id: self.contract.body.event_id.spell(id()),
+            delivery_id: self.contract.body.delivery_id.spell(id()),
             time: now(),
             ..self.clone()
         }

@@ -4,7 +4,7 @@ use std::{fmt::Display, io::Write};
 
 use clap::builder::styling::{AnsiColor, Style};
 use lacre_core::{Layout, contract::signature::Field};
-use lacre_tools::receiver::{Arrival, printable};
+use lacre_tools::{output::printable, receiver::Arrival};
 
 use super::{CERTYNEO_TENANT, FIRMALO_TENANT, tour::Receiver};
 

@@ -10,11 +10,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::probes::{Probe, probes};
-use crate::receiver::{
-    ContractOptions, SecretOptions, SenderOptions,
-    options::parse_target,
-    printable,
-    signer::{Draft, OriginOptions, post},
+use crate::{
+    output::printable,
+    receiver::{
+        ContractOptions, SecretOptions, SenderOptions,
+        options::parse_target,
+        signer::{Draft, OriginOptions, post},
+    },
 };
 
 #[derive(Debug, clap::Args)]

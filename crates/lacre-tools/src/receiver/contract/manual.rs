@@ -31,8 +31,8 @@ fn example(contract: &Arc<Contract>) -> Draft {
     let mut draft = Draft::new(contract.clone(), vec![secret], origin);
     draft.time = Timestamp::from_millis(EXAMPLE_TIME);
     let id = |step| Id::new(Key::first_at(draft.time).offset(step), 0);
-    draft.event_id = contract.body.event_id.display(id(0)).to_string();
-    draft.delivery_id = contract.body.delivery_id.display(id(1)).to_string();
+    draft.event_id = contract.body.event_id.spell(id(0));
+    draft.delivery_id = contract.body.delivery_id.spell(id(1));
     draft.url = Some("https://example.com/webhooks".into());
     draft
 }
