@@ -1,5 +1,5 @@
-//! Request ids, and one log line for each request. Queries, bodies and the ids and tokens in
-//! paths can be secret or personal, so the line has none of them.
+//! Request ids, and one log line for each request. Queries, bodies and paths can be secret or
+//! personal, so the line has only the path's short lower-case words. A tenant's id may be one.
 
 use std::time::Instant;
 

@@ -22,7 +22,7 @@ use serde_json::Value;
 use crate::output::printable;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Longer than a test send to a receiver that hangs.
+/// Longer than a test send to a receiver that hangs, under a contract that waits up to a minute.
 const TIMEOUT: Duration = Duration::from_secs(70);
 const PAUSE: Duration = Duration::from_secs(1);
 const LARGEST_PAGE: usize = 250;
