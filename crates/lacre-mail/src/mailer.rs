@@ -57,7 +57,7 @@ impl Mailer {
 
     async fn deliver(&self, to: Address, content: &[u8], limit: Duration) -> Result<(), MailError> {
         let exchange = async {
-            let mut session = self.relay.open().await?;
+            let mut session = self.relay.open(self.from.email.domain()).await?;
             self.transfer(&mut session, to, content).await?;
             Ok(session)
         };
@@ -108,12 +108,12 @@ impl Mailer {
         let failed = |what, error| format!("the SMTP server did not take the {what}: {error}");
         let sender = Mail::new(Some(self.from.email.clone()), parameters);
         session.command(sender).await.map_err(|e| MailError::mendable(failed("sender", e)))?;
-        session.command(Rcpt::new(to, Vec::new())).await.map_err(
-            |error| match blames_the_recipient(&error) {
+        session.command(Rcpt::new(to.clone(), Vec::new())).await.map_err(|error| {
+            match blames_the_recipient(&error, &to) {
                 true => MailError::permanent(failed("recipient", error)),
                 false => MailError::mendable(failed("recipient", error)),
-            },
-        )?;
+            }
+        })?;
         // Notices are all alike, so a server that refuses one's content is set up to refuse them all.
         session.command(Data).await.map_err(|e| MailError::mendable(failed("message", e)))?;
         session.message(content).await.map_err(|e| MailError::mendable(failed("message", e)))?;
@@ -123,8 +123,9 @@ impl Mailer {
 
 /// Servers also answer RCPT with 5xx when they will not relay for us or dislike our sender, greeting
 /// or lack of a login. They mark that with an enhanced status (RFC 3463) or with the word.
-fn blames_the_recipient(error: &smtp::Error) -> bool {
-    let reply = error.to_string().to_lowercase();
+fn blames_the_recipient(error: &smtp::Error, to: &Address) -> bool {
+    // The reply may repeat the address, and the address hold one of the words.
+    let reply = error.to_string().to_lowercase().replace(&to.to_string().to_lowercase(), "");
     let unknown_mailbox = reply.contains("5.1.1 ");
     let about_us = ["5.7.", "5.1.7 ", "5.1.8 ", "relay", "sender", "helo", "auth"]
         .iter()

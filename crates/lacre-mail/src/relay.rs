@@ -64,9 +64,10 @@ impl Relay {
         Ok(Self { host, port: url.port().unwrap_or(default_port), encryption, tls, credentials })
     }
 
-    /// Connects, encrypts and signs in.
-    pub async fn open(&self) -> Result<AsyncSmtpConnection, MailError> {
-        let hello = ClientId::default();
+    /// Connects, encrypts and signs in. `domain` stands in for a host name that is not fully
+    /// qualified, which strict servers refuse (RFC 5321, 2.3.5).
+    pub async fn open(&self, domain: &str) -> Result<AsyncSmtpConnection, MailError> {
+        let hello = greeting(ClientId::default(), domain);
         let tls = (self.encryption == Encryption::FromTheStart).then(|| self.tls.clone());
         let address = (self.host.as_str(), self.port);
         let mut session =
@@ -109,13 +110,22 @@ impl Relay {
     }
 }
 
+fn greeting(machine: ClientId, domain: &str) -> ClientId {
+    match machine {
+        ClientId::Domain(ref name) if name.contains('.') => machine,
+        _ => ClientId::Domain(url::Host::parse(domain).map_or(domain.into(), |it| it.to_string())),
+    }
+}
+
 fn tls_parameters(
     host: &str,
     extra_roots_pem: Option<&[u8]>,
 ) -> Result<TlsParameters, lettre::transport::smtp::Error> {
     let mut builder = TlsParameters::builder(host.to_owned());
     if let Some(pem) = extra_roots_pem {
-        builder = builder.add_root_certificate(Certificate::from_pem(pem)?);
+        // Files that were joined have a byte order mark before each certificate.
+        let pem = String::from_utf8_lossy(pem).replace('\u{feff}', "");
+        builder = builder.add_root_certificate(Certificate::from_pem(pem.as_bytes())?);
     }
     builder.build()
 }
@@ -145,5 +155,12 @@ mod tests {
         for url in ["smtp://localhost.mail.test", "smtp://10.0.0.1", "smtp://127.0.0.1.test"] {
             assert!(!loopback(url), "{url}");
         }
+    }
+
+    #[test]
+    fn the_greeting_is_a_fully_qualified_ascii_name() {
+        let greet = |machine: &str| greeting(ClientId::Domain(machine.into()), "señal.test");
+        assert_eq!(greet("15b0717dc4c2").to_string(), "xn--seal-hqa.test");
+        assert_eq!(greet("node.example.test").to_string(), "node.example.test");
     }
 }

@@ -149,7 +149,7 @@ static SPECIAL_V6: [(Ipv6Net, &str); 10] = [
 ];
 
 /// Where clouds hand a machine its credentials.
-static METADATA: [IpAddr; 14] = [
+static METADATA: [IpAddr; 16] = [
     IpAddr::V4(Ipv4Addr::new(169, 254, 169, 254)), // most clouds
     IpAddr::V4(Ipv4Addr::new(169, 254, 170, 2)),   // AWS ECS
     IpAddr::V4(Ipv4Addr::new(169, 254, 170, 23)),  // AWS EKS
@@ -163,5 +163,7 @@ static METADATA: [IpAddr; 14] = [
     IpAddr::V6(Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254)), // Google
     IpAddr::V6(Ipv6Addr::new(0xfd00, 0x42, 0, 0, 0, 0, 0, 0x42)), // Scaleway
     IpAddr::V6(Ipv6Addr::new(0xfd00, 0xc1, 0, 0, 0, 0, 0xa9fe, 0xa9fe)), // Oracle
+    IpAddr::V6(Ipv6Addr::new(0xfd00, 0xa9fe, 0xa9fe, 0, 0, 0, 0, 1)), // Akamai
+    IpAddr::V6(Ipv6Addr::new(0xfd00, 0x100, 0, 0, 0, 0, 0x100, 0x200)), // Alibaba
     IpAddr::V6(Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0xa9fe, 0xa9fe)), // OpenStack
 ];

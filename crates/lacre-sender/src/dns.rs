@@ -28,10 +28,12 @@ pub(crate) struct Dns {
 
 impl Dns {
     pub fn new(servers: &[SocketAddr]) -> Result<Self, SetupError> {
-        let (config, mut options) = match servers {
+        let (mut config, mut options) = match servers {
             [] => or_local_server(read_system_conf()),
             _ => configuration_for(servers),
         };
+        // Servers are asked side by side, and a name may be known to only one of them.
+        config.name_servers.iter_mut().for_each(|server| server.trust_negative_responses = false);
         options.use_hosts_file = ResolveHosts::Never;
         options.negative_max_ttl = Some(REMEMBER_MISSING_NAMES);
         let resolver = TokioResolver::builder_with_config(config, TokioRuntimeProvider::default())

@@ -27,7 +27,7 @@ pub use policy::{
     DeliveryPolicy, DisablePolicy, RotationMode, RotationPolicy, SignatureOrder, StatusSet,
     WebhookPolicy,
 };
-pub use reserved::reserved_header;
+pub use reserved::{MAX_HEADER_NAME_BYTES, MAX_HEADER_VALUE_BYTES, reserved_header};
 
 use crate::Timestamp;
 

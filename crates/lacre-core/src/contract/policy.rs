@@ -108,6 +108,8 @@ impl DeliveryPolicy {
 
     /// Whether an answer with this status is a failure that is tried again.
     pub fn retries(&self, status: u16) -> bool {
+        // A status that HTTP does not have counts as a server error (RFC 9110, 15).
+        let status = if status > 599 { 500 } else { status };
         !self.is_success(status)
             && !self.never_retry.contains(status)
             && self.retry.as_ref().is_none_or(|retried| retried.contains(status))

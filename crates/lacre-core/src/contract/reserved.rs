@@ -16,6 +16,9 @@ const RESERVED: [&str; 12] = [
     "Upgrade",
 ];
 
+pub const MAX_HEADER_NAME_BYTES: usize = 128;
+pub const MAX_HEADER_VALUE_BYTES: usize = 8192;
+
 /// The usual spelling of `name`, if only the sender can set that header.
 pub fn reserved_header(name: &str) -> Option<&'static str> {
     RESERVED.into_iter().find(|reserved| reserved.eq_ignore_ascii_case(name))

@@ -6,7 +6,9 @@ use lacre_core::{
         Message,
         signature::{Field, Verifier, VerifyError},
     },
-    rules::{Decision, Keyring, LONGEST_RETRY_AFTER, Outcome, decide, signing_secrets},
+    rules::{
+        Decision, Health, Keyring, LONGEST_RETRY_AFTER, Outcome, assess, decide, signing_secrets,
+    },
 };
 use proptest::{
     collection::{btree_map, vec},
@@ -129,5 +131,30 @@ proptest! {
         verifier.verify_at(&headers, &body, now().into())?;
         *changed.get_mut(&mut body) ^= 1;
         prop_assert_eq!(verifier.verify_at(&headers, &body, now().into()), Err(VerifyError::Mismatch));
+    }
+
+    #[test]
+    fn health_depends_only_on_what_followed_the_last_success(
+        contract in contracts(),
+        steps in vec((option::of(select(vec![200_u16, 401, 410, 500])), 1..12_u32, 0..48_u64), 1..30),
+    ) {
+        let (mut health, mut clock, mut failures) = (Health::default(), now(), Vec::new());
+        for (status, attempts, hours) in steps {
+            clock = clock + Duration::from_hours(hours);
+            let outcome = Outcome { status, retry_after: None };
+            let decision = decide(&contract.delivery, attempts, &outcome, clock, 0.0);
+            let reason;
+            (health, reason) = assess(&contract.disabling, health, status, decision, clock);
+
+            if decision == Decision::Delivered {
+                prop_assert_eq!(reason, None);
+                failures.clear();
+            } else {
+                failures.push((clock, matches!(decision, Decision::Dead(_))));
+            }
+            let deaths = failures.iter().filter(|(_, died)| *died).count();
+            prop_assert_eq!(health.consecutive_failures as usize, deaths);
+            prop_assert_eq!(health.failing_since, failures.first().map(|(time, _)| *time));
+        }
     }
 }

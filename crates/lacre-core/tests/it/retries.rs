@@ -54,7 +54,7 @@ fn firmalo_retries_every_failure_on_its_published_schedule() {
 
 #[test]
 fn certyneo_retries_silence_5xx_and_429_and_rejects_the_rest() {
-    for status in (300..600).map(Some).chain([None]) {
+    for status in (300..1000).map(Some).chain([None]) {
         let expected = match status {
             None | Some(429 | 500..) => exhausted(&[MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR]),
             _ => (vec![], Decision::Dead(DeadReason::Rejected)),

@@ -72,7 +72,8 @@ fn cloud_metadata_is_refused_inside_allowed_networks_and_to_the_operator() {
     let mut policy = allowing("0.0.0.0/0", true);
     policy.allowed_networks.push("::/0".parse().unwrap());
     let addresses = "169.254.169.254 169.254.170.2 168.63.129.16 100.100.100.200 192.0.0.192 \
-        fd00:ec2::254 fd20:ce::254 ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe";
+        fd00:ec2::254 fd20:ce::254 fd00:a9fe:a9fe::1 fd00:100::100:200 \
+        ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe";
     for address in addresses.split(' ') {
         for trust in [Trust::Guarded, Trust::Operator] {
             let verdict = policy.admit(ip(address), &target("https://hook.test"), &[], trust);

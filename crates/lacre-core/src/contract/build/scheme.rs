@@ -10,7 +10,7 @@ use toml::Spanned;
 
 use super::template;
 use crate::contract::{
-    Message,
+    MAX_HEADER_NAME_BYTES, MAX_HEADER_VALUE_BYTES, Message,
     file::{Fault, SecretSection, SignatureSection, Table, Text},
     reserved_header,
 };
@@ -65,6 +65,11 @@ pub fn scheme(
 fn header((name, value): &(Text, Text)) -> Result<Header, Fault> {
     if reserved_header(name.get_ref()).is_some() {
         return Err(Fault::new(name.span(), format!("a contract cannot set `{name}`")));
+    }
+    for (text, most) in [(name, MAX_HEADER_NAME_BYTES), (value, MAX_HEADER_VALUE_BYTES)] {
+        if text.get_ref().len() > most {
+            return Err(Fault::new(text.span(), format!("this is over the limit of {most} bytes")));
+        }
     }
     Ok(Header { name: template(name)?, value: template(value)? })
 }
