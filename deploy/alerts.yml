@@ -15,6 +15,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is down, or cannot read its store."
 
+      - alert: LacreNotReady
+        expr: lacre_ready == 0
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} sends nothing; /readyz says why, such as a wrong clock."
+
       - alert: LacreCannotCommit
         expr: rate(lacre_store_failures_total[1m]) > 0
         for: 2m

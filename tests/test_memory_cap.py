@@ -4,6 +4,7 @@ import json
 import os
 import select
 import socket
+from contextlib import ExitStack
 from http.client import HTTPResponse
 
 import pytest
@@ -138,3 +139,44 @@ def test_a_flood_with_one_tenant_key_is_refused(tenant, receiver, action, limit)
     for refusal in refusals:
         assert_refused(refusal, 429, limit)
         assert int(refusal.headers["Retry-After"]) >= 1
+
+
+def open_with_head(stack, api, head):
+    """A connection that has sent `head` with the key, and takes in almost nothing."""
+    address = api.http.base_url
+    connection = stack.enter_context(socket.socket())
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    connection.settimeout(30)
+    connection.connect((address.host, address.port))
+    head += f"Host: lacre\r\nAuthorization: Bearer {api.key}\r\n\r\n"
+    connection.sendall(head.encode())
+    return connection
+
+
+def test_answers_that_are_never_read_do_not_use_up_the_memory(tenant):
+    for _ in range(9):
+        tenant.publish("a.b", {"a": "x" * 1_000_000})
+
+    with ExitStack() as stack:
+        for _ in range(2 * CAP // (8 * MIB)):
+            connection = open_with_head(stack, tenant, "GET /v1/events HTTP/1.1\r\n")
+            assert connection.recv(12, socket.MSG_WAITALL)[9:] in (b"200", b"429", b"503")
+
+        assert tenant.platform.get("/readyz") == {"success": True}
+
+
+def test_one_tenants_unfinished_bodies_leave_room_for_anothers(serve, receiver):
+    server = serve()
+    slow, other = server.tenant(), server.tenant()
+    head = f"POST /v1/webhooks HTTP/1.1\r\nContent-Length: {MIB // 2}\r\n"
+
+    with ExitStack() as stack:
+        connections = [open_with_head(stack, slow, head) for _ in range(40)]
+        for connection in connections:
+            connection.sendall(b" " * 40_000)
+        # The first refusal shows that the tenant holds all that it can.
+        refused, _, _ = select.select(connections, [], [], 20)
+        assert refused
+
+        padded = json.dumps({"url": receiver.url}) + " " * 100_000
+        assert other.http.post("/v1/webhooks", content=padded).status_code == 201

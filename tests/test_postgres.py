@@ -6,8 +6,10 @@ import pytest
 
 from servers.pgbouncer import PgBouncer
 from servers.postgres import PASSWORD, Postgres
+from servers.support import wait_until
 from support.lossy_link import LossyLink
 from support.server import StartFailed
+from support.stalling_link import StallingLink
 
 
 @pytest.fixture(scope="module")
@@ -92,3 +94,21 @@ def test_a_commit_whose_answer_is_lost_is_not_settled_twice(serve, postgres, rec
         (delivery,) = tenant.wait_for_deliveries("delivered")
         attempts = tenant.get(f"/v1/deliveries/{delivery['id']}")["attempts"]
         assert [attempt["status"] for attempt in attempts] == [500, 200]
+
+
+def test_a_node_frozen_while_reading_a_large_result_holds_up_no_other(serve, postgres, receiver):
+    url = postgres.new_database()
+    port = urlsplit(url).port
+    front = serve("--database-url", url, "--role", "api")
+    tenant = front.tenant()
+    tenant.subscribe(receiver.url)
+    # More than the kernel buffers, so PostgreSQL is left writing and not idle.
+    for _ in range(9):
+        tenant.publish("a.b", {"a": "x" * 1_000_000})
+
+    with closing(StallingLink(port)) as link:
+        serve("--database-url", url.replace(f":{port}/", f":{link.port}/"), "--role", "worker")
+        assert link.stalled.wait(30)
+
+        # A change waits for every transaction of a delivery loop, the frozen node's included.
+        wait_until(lambda: front.api.http.post("/v1/resume").is_success, "a change", 30)

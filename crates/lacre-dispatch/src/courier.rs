@@ -184,7 +184,7 @@ pub(crate) struct Parcel {
 impl Parcel {
     pub async fn send(&self, context: &Context, keep_body: usize) -> Result<Attempted, String> {
         let contract = self.profile.contract.as_deref().ok_or("the contract is not loaded")?;
-        let (started, started_at) = (Instant::now(), context.clock.now());
+        let (started, started_at) = (Instant::now(), context.now());
         let number = self.ticket.attempts + 1;
         let letter = Letter {
             event: &self.event,
@@ -200,6 +200,6 @@ impl Parcel {
                 }
                 Err(error) => Err(error),
             };
-        Attempted::new(contract, number, answer, started.elapsed(), context.clock.now(), started_at)
+        Attempted::new(contract, number, answer, started.elapsed(), context.now(), started_at)
     }
 }

@@ -18,7 +18,7 @@ type Label = [(&'static str, &'static str); 1];
 pub struct Metrics {
     registry: Registry,
     pub(crate) accepted: Counter,
-    pub(crate) overloaded: Counter,
+    pub overloaded: Counter,
     pub(crate) succeeded: Counter,
     pub(crate) failed: Counter,
     pub(crate) own_faults: Counter,
@@ -32,6 +32,7 @@ pub struct Metrics {
     pub dead_letters: Gauge,
     pub notices_waiting: Gauge,
     pub paused: Gauge,
+    pub ready: Gauge,
     pub outbox_failures: Counter,
     pub outbox_invalid_rows: Counter,
 }
@@ -92,6 +93,7 @@ impl Default for Metrics {
             dead_letters: register!("dead_letters", "Dead letters in the store", gauge()),
             notices_waiting: register!("notices_waiting", "Emails yet to be sent", gauge()),
             paused: register!("paused", "1 while sending is paused", gauge()),
+            ready: register!("ready", "1 while /readyz answers 200", gauge()),
             outbox_failures: register!("outbox_failures", "Failed reads of the outbox", counter()),
             outbox_invalid_rows: register!("outbox_invalid_rows", "Rows marked invalid", counter()),
             registry,

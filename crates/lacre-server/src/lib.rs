@@ -2,6 +2,7 @@
 
 mod api;
 mod http;
+mod memory;
 mod node;
 mod private_file;
 mod settings;

@@ -10,13 +10,11 @@ use std::{
 
 use lacre_core::Timestamp;
 use lacre_dispatch::{
-    Context, Directory, Dispatcher, EngineSettings, Housekeeping, HousekeepingSettings, Metrics,
-    Role,
+    Context, Directory, Dispatcher, EngineSettings, Housekeeping, HousekeepingSettings, Role,
 };
 use lacre_sender::Sender;
 use lacre_service::{AdminKey, OutboxRelay, Service, ServiceSettings, install_admin_key};
 use lacre_store::{Store, StoreError, Tx};
-use secrecy::ExposeSecret;
 use tokio::{net::TcpSocket, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
@@ -98,8 +96,7 @@ impl Node {
             Ok::<_, StartError>((directory, made.then_some(key_file)))
         });
         let (directory, new_admin_key) = prepared.await?;
-        let context =
-            Arc::new(Context { store, directory, sender, clock, metrics: Metrics::default() });
+        let context = Arc::new(Context::new(store, directory, sender, clock));
         let engine = EngineSettings {
             node_name: format!("{} at {address}", settings.node_name),
             role,
@@ -121,12 +118,12 @@ impl Node {
         };
         let service = Arc::new(Service::new(context.clone(), dispatcher.clone(), service));
         let mut new_operator_secret = None;
-        if let Some(webhook) = settings.operator_webhook
-            && let Some(secret) = service.install_operator_webhook(webhook).await?
-        {
+        if let Some(webhook) = settings.operator_webhook {
             let file = data_dir.join("operator-webhook.secret");
-            write_secret(&file, secret.expose_secret())?;
-            new_operator_secret = Some(file);
+            let path = file.clone();
+            let keep = move |secret: &str| write_secret(&path, secret);
+            new_operator_secret =
+                service.install_operator_webhook(webhook, keep).await?.then_some(file);
         }
         let outbox = match settings.outbox {
             Some(outbox) => Some(OutboxRelay::start(service.clone(), outbox).await),

@@ -123,17 +123,22 @@ impl Service {
     }
 
     async fn caller_with(&self, hash: KeyHash) -> Result<Caller> {
-        let flooding = self.flooding.read().get(&hash).copied();
-        flooding.iter().try_for_each(|requester| self.requests.check(requester))?;
-        let found = self.read(move |tx| Ok(tx.api_key_by_hash(&hash)?));
-        let Some(key) = found.await? else {
+        let known = self.known_keys.read().get(&hash).copied();
+        known.flatten().iter().try_for_each(|requester| self.requests.check(requester))?;
+        let find = move |tx: &mut Tx| Ok(tx.api_key_by_hash(&hash)?);
+        let found = match known {
+            Some(_) => self.read(find).await?,
+            None => self.read_for_visitor(find).await?,
+        };
+        let Some(key) = found else {
+            self.known_keys.write().remove(&hash);
             let message = "The key is not valid; it may have been revoked";
             return Err(Error::new(ErrorKind::Unauthenticated, "unauthorized", message));
         };
         let caller = Caller::of(&key);
-        if let (None, Some(requester)) = (flooding, caller.requester) {
-            let remember = |_: &Error| _ = self.flooding.write().insert(hash, requester);
-            self.requests.check(&requester).inspect_err(remember)?;
+        if known.is_none() {
+            self.known_keys.write().insert(hash, caller.requester);
+            caller.requester.iter().try_for_each(|requester| self.requests.check(requester))?;
         }
         Ok(caller)
     }
@@ -154,7 +159,7 @@ impl Service {
 
     async fn load_publisher(&self, hash: KeyHash) -> Result<Publisher> {
         let context = self.context.clone();
-        let read_at = self.read(move |tx| Ok(context.directory.read_at(tx)?)).await?;
+        let read_at = self.read_for_visitor(move |tx| Ok(context.directory.read_at(tx)?)).await?;
         self.caller_with(hash).await?.require(KeyScope::Publish)?;
         let publisher = Publisher { hash, read_at };
         self.publishers.write().insert(hash, publisher);

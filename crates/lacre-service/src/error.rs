@@ -14,6 +14,8 @@ pub struct Error {
     pub code: &'static str,
     /// A sentence that names the cause, for people.
     pub message: String,
+    /// What went wrong inside, for the log: the operator's business, not the caller's.
+    pub cause: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +35,7 @@ pub enum ErrorKind {
 
 impl Error {
     pub fn new(kind: ErrorKind, code: &'static str, message: impl Into<String>) -> Self {
-        Self { kind, code, message: message.into() }
+        Self { kind, code, message: message.into(), cause: None }
     }
 
     pub fn invalid(field: &str, problem: impl fmt::Display) -> Self {
@@ -105,9 +107,8 @@ impl Error {
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        // The cause is the operator's business, not the caller's.
         tracing::warn!(%error, "a request failed in the store");
-        Self::store_unavailable()
+        Self { cause: Some(error.to_string()), ..Self::store_unavailable() }
     }
 }
 

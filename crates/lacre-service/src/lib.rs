@@ -27,6 +27,7 @@ mod publish;
 mod replay;
 mod service;
 mod setup;
+mod shares;
 mod stats;
 mod tenants;
 mod test_send;

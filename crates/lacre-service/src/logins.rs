@@ -130,7 +130,7 @@ impl Service {
     ) -> Result<LoginToken> {
         let (now, source) = (self.now(), URL_SAFE_NO_PAD.encode(hash_key(&link)));
         let secret = link.clone();
-        let realm = self.read(move |tx| {
+        let realm = self.read_for_visitor(move |tx| {
             let (link, _) = find_login(tx, &secret, true, now)?;
             Ok(tenant_at(tx, &link, &address)?.key.realm(address.1))
         });
@@ -205,7 +205,7 @@ impl Service {
 
     pub async fn operator(&self, token: LoginToken) -> Result<Caller> {
         let now = self.now();
-        self.read(move |tx| {
+        self.read_for_visitor(move |tx| {
             let (login, key) = find_login(tx, &token.0, false, now)?;
             if login.realm.is_some() {
                 return Err(Error::signed_out());

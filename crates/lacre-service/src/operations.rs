@@ -157,6 +157,7 @@ impl Service {
     pub async fn metrics(&self, reader: &Reader) -> Result<String> {
         let (status, metrics) = (self.queue_status(reader).await?, &self.context.metrics);
         metrics.paused.set(status.paused.into());
+        metrics.ready.set(self.readiness().is_ok().into());
         metrics.backlog.set(status.backlog);
         metrics.dead_letters.set(status.dead_letters);
         metrics.notices_waiting.set(status.notices_waiting.cast_signed());

@@ -16,7 +16,7 @@ use crate::{
     access::contract_missing,
     input::{check_name, check_optional_name},
     links::check_object_key,
-    service::wait_for,
+    shares::wait_for,
 };
 
 /// How often a publish starts again because its tenant or key changed under it.
@@ -173,6 +173,12 @@ impl Service {
         Err((Refusal::Stale.into(), None))
     }
 
+    /// Counts a publish that a front refuses for lack of memory.
+    pub fn shed_publish(&self) -> Error {
+        self.context.metrics.overloaded.inc();
+        Error::overloaded()
+    }
+
     async fn catch_up(&self) -> Result<()> {
         let context = self.context.clone();
         self.read(move |tx| {
@@ -201,7 +207,7 @@ impl Service {
 
     /// One at a time, since each load may bring the tenants that others are waiting for.
     async fn load_missing_profile(&self, tenant: &str) -> Result<Arc<Profile>> {
-        let _turn = wait_for(&self.loading).await?;
+        let _turn = wait_for(&self.shares.loading).await?;
         match self.context.directory.cached(tenant) {
             Some(profile) => Ok(profile),
             None => self.load_profile(tenant).await,

@@ -71,7 +71,7 @@ impl Service {
     pub async fn replay_delivery(&self, editor: &Editor, id: String) -> Result<()> {
         let (realm, author, context) =
             (editor.realm, self.by_account(editor), self.context.clone());
-        self.write(move |tx| {
+        self.write_for(editor, move |tx| {
             let delivery = find_delivery(tx, realm, &id)?;
             let id = spell_id(tx, &context, &delivery)?;
             if delivery.status == DeliveryStatus::Cancelled {
@@ -126,7 +126,7 @@ impl Service {
     pub async fn dismiss_delivery(&self, editor: &Editor, id: String) -> Result<()> {
         let (realm, author, context) =
             (editor.realm, self.by_account(editor), self.context.clone());
-        self.write(move |tx| {
+        self.write_for(editor, move |tx| {
             let delivery = find_delivery(tx, realm, &id)?;
             let id = spell_id(tx, &context, &delivery)?;
             let Some(ticket) = tx.take_dead([delivery.key])?.pop() else {

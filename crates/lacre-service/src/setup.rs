@@ -2,7 +2,7 @@
 
 use lacre_core::{Environment, KeyScope, Locale, Timestamp, rules::Keyring};
 use lacre_sender::Target;
-use lacre_store::{Credentials, Grant, Tenant, TenantKey, Tx};
+use lacre_store::{Credentials, Grant, StoreError, Tenant, TenantKey, Tx};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
@@ -71,50 +71,55 @@ pub struct OperatorWebhook {
 }
 
 impl Service {
-    /// Gives the secret if it had to make one.
-    pub async fn install_operator_webhook(
+    /// True if it had to make a secret. `keep_secret` gets that before it is in force.
+    pub async fn install_operator_webhook<E: From<Error> + From<StoreError> + Send + 'static>(
         &self,
         settings: OperatorWebhook,
-    ) -> Result<Option<SecretString>> {
+        keep_secret: impl FnOnce(&str) -> Result<(), E> + Send + 'static,
+    ) -> Result<bool, E> {
         let contract = self.contracts().get(&settings.contract).cloned();
         let (contract, now) = (contract.ok_or_else(|| Error::not_found("contract"))?, self.now());
         let given = settings.secret.as_ref().map(|secret| secret.expose_secret().trim().to_owned());
         let unusable = |error| Error::invalid("--operator-webhook-secret", error);
         given.iter().try_for_each(|secret| contract.check_secret(secret).map_err(unusable))?;
-        self.write(move |tx| {
-            tx.save_tenant(&Tenant {
-                key: TenantKey::OPERATOR,
-                id: OPERATOR_TENANT.into(),
-                name: "Operator".into(),
-                contract: settings.contract,
-                notify_email: None,
-                locale: Locale::En,
-                paused: false,
-                created_at: now,
-            })?;
-            let (mut webhook, made) = match tx.webhooks_of(TenantKey::OPERATOR)?.into_iter().next()
-            {
-                Some(webhook) => (webhook, None),
-                None => {
-                    let secret =
-                        given.clone().unwrap_or_else(|| contract.new_secret(rand::random()));
-                    let credentials =
-                        Credentials { keyring: Keyring::new(secret.clone()), headers: [].into() };
-                    let realm = TenantKey::OPERATOR.realm(Environment::Live);
-                    (
-                        blank_webhook(tx, realm, credentials, now)?,
-                        given.is_none().then(|| secret.into()),
-                    )
+        self.context
+            .store
+            .write(move |tx| {
+                tx.save_tenant(&Tenant {
+                    key: TenantKey::OPERATOR,
+                    id: OPERATOR_TENANT.into(),
+                    name: "Operator".into(),
+                    contract: settings.contract,
+                    notify_email: None,
+                    locale: Locale::En,
+                    paused: false,
+                    created_at: now,
+                })?;
+                let realm = TenantKey::OPERATOR.realm(Environment::Live);
+                let mut installed = tx.webhooks_of(TenantKey::OPERATOR)?.into_iter();
+                let installed = installed.find(|webhook| webhook.realm == realm);
+                let made = installed.is_none() && given.is_none();
+                let mut webhook = match installed {
+                    Some(webhook) => webhook,
+                    None => {
+                        let secret =
+                            given.clone().unwrap_or_else(|| contract.new_secret(rand::random()));
+                        if made {
+                            keep_secret(&secret)?;
+                        }
+                        let credentials =
+                            Credentials { keyring: Keyring::new(secret), headers: [].into() };
+                        blank_webhook(tx, realm, credentials, now)?
+                    }
+                };
+                let keyring = &mut webhook.credentials.keyring;
+                if let Some(secret) = given.filter(|secret| *secret != keyring.current().value) {
+                    keyring.rotate(secret, &contract.rotation, false, now);
                 }
-            };
-            let keyring = &mut webhook.credentials.keyring;
-            if let Some(secret) = given.filter(|secret| *secret != keyring.current().value) {
-                keyring.rotate(secret, &contract.rotation, false, now);
-            }
-            webhook.url = settings.target.as_str().into();
-            tx.save_webhook(&webhook)?;
-            Ok(made)
-        })
-        .await
+                webhook.url = settings.target.as_str().into();
+                tx.save_webhook(&webhook)?;
+                Ok(made)
+            })
+            .await
     }
 }

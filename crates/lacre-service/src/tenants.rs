@@ -168,7 +168,13 @@ impl Service {
         id: String,
         change: TenantChange,
     ) -> Result<TenantView> {
-        self.change_tenant(move |tx| find_tenant(tx, &id), change, self.by_admin(admin)).await
+        self.check_tenant(&change)?;
+        let author = self.by_admin(admin);
+        self.write(move |tx| {
+            let tenant = find_tenant(tx, &id)?;
+            change.apply(tx, tenant, "tenant.update", author)
+        })
+        .await
     }
 
     pub fn own_tenant(&self, account: &Account) -> TenantView {
@@ -182,24 +188,12 @@ impl Service {
     ) -> Result<TenantView> {
         let AccountChange { notify_email, locale } = change;
         let change = TenantChange { notify_email, locale, ..TenantChange::default() };
-        let (id, key) = (editor.tenant.id.clone(), editor.tenant.key);
-        // The tenant may have been deleted since the key was checked, and its id given to another.
-        let find = move |tx: &mut Tx| -> Result<Tenant> {
-            let tenant = find_tenant(tx, &id)?;
-            if tenant.key == key { Ok(tenant) } else { Err(Error::not_found("tenant")) }
-        };
-        self.change_tenant(find, change, self.by_account(editor)).await
-    }
-
-    async fn change_tenant(
-        &self,
-        find: impl FnOnce(&mut Tx) -> Result<Tenant> + Send + 'static,
-        change: TenantChange,
-        author: Author,
-    ) -> Result<TenantView> {
         self.check_tenant(&change)?;
-        self.write(move |tx| {
-            let tenant = find(tx)?;
+        let (key, author) = (editor.tenant.key, self.by_account(editor));
+        self.write_for(editor, move |tx| {
+            // By its key: the tenant may have been deleted, and its id given to another.
+            let tenant = tx.tenant(key)?.filter(|_| key != TenantKey::OPERATOR);
+            let tenant = tenant.ok_or_else(|| Error::not_found("tenant"))?;
             change.apply(tx, tenant, "tenant.update", author)
         })
         .await

@@ -136,7 +136,8 @@ CREATE TABLE queue (
     replay INTEGER NOT NULL
 );
 CREATE INDEX queue_by_lane ON queue (webhook, due) WHERE node = 0;
-CREATE INDEX queue_by_kind ON queue (node, realm, (webhook * 65536 + type_hash), (key - position));
+CREATE INDEX queue_by_shelf
+    ON queue (node, realm, (webhook * 65536 + type_hash), (key - position));
 
 -- Finished deliveries. Status 1 is delivered, 2 dead, 3 cancelled.
 CREATE TABLE history (
@@ -151,10 +152,8 @@ CREATE TABLE history (
     status INTEGER NOT NULL,
     reason TEXT
 );
--- Packed into two numbers: PostgreSQL fills the pages of such an index, and leaves a wider one's
--- half empty.
-CREATE INDEX history_by_realm ON history ((realm * 4 + status), (key - position));
-CREATE INDEX history_by_kind ON history (((webhook * 65536 + type_hash) * 4 + status), (key - position));
+CREATE INDEX history_by_shelf
+    ON history (realm, status, (webhook * 65536 + type_hash), (key - position));
 CREATE INDEX dead_letters_by_webhook ON history (webhook, (key + 0)) WHERE status = 2;
 
 CREATE TABLE attempts (

@@ -5,12 +5,8 @@ use std::cmp::Reverse;
 use lacre_core::{DeadReason, DeliveryStatus, FailureKind, Id, Key, Timestamp};
 
 use crate::{
-    Event, EventFilter, KeyRange, Result, Tx, WebhookKey,
-    database::params,
-    events,
-    history::status_code,
-    keys::numbers,
-    shelves::Listed,
+    Event, EventFilter, KeyRange, Result, Tx, WebhookKey, database::params, events,
+    history::status_code, keys::numbers, shelves::Listed,
 };
 
 #[derive(Clone, Debug)]

@@ -157,9 +157,7 @@ impl Tx<'_> {
              WHERE e.realm = $1 AND e.idempotency_key = $2 LIMIT 1"
         );
         let lookups = keys.iter().map(|(realm, key)| [realm.to_value(), Value::Text(key)]);
-        self.query_each(&sql, lookups, |row| {
-            Ok((read(row)?, row.take_json()?))
-        })
+        self.query_each(&sql, lookups, |row| Ok((read(row)?, row.take_json()?)))
     }
 
     pub fn events_by_key(&mut self, keys: impl IntoIterator<Item = Key>) -> Result<Vec<Event>> {

@@ -36,7 +36,6 @@ pub(crate) const fn status_code(status: DeliveryStatus) -> i64 {
 }
 
 pub(crate) const DEAD: i64 = 2;
-pub(crate) const STATUS_CODES: i64 = 4;
 
 const INSERT: Bulk = Bulk {
     table: "history",

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{NodeKey, Result, TenantKey, Tx, database::params};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PlatformState {
     /// Grows with every change to a tenant, its webhooks, or the platform's keys.
     pub revision: i64,
@@ -47,6 +47,16 @@ impl Tx<'_> {
                     holds_lease: row.take()?,
                 })
             },
+        )
+    }
+
+    /// Fails the transaction, now or by its commit, unless this is still the state and the node
+    /// still has its lease.
+    pub fn assume_platform_state(&mut self, node: NodeKey, state: PlatformState) -> Result<()> {
+        self.connection.assume(
+            "SELECT 1 FROM platform WHERE id = 0 AND revision = $1 AND paused = $2 AND resumes = $3
+             AND EXISTS (SELECT 1 FROM nodes WHERE key = $4)",
+            &params![state.revision, state.paused, state.resumes, node],
         )
     }
 

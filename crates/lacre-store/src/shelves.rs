@@ -1,9 +1,10 @@
 //! Finding the newest events or deliveries that match a filter, without walking over any others.
 //!
-//! A listing index is made of shelves: runs of rows, in the order of their events, that agree in
-//! status, or in webhook and type as well. A filter picks shelves, and their newest rows are merged.
+//! A realm's part of a listing index is made of shelves: runs of rows, in the order of their events,
+//! that agree in status, webhook and type. A filter picks shelves, and their newest rows are merged.
+//! So one index serves every filter, at a cost that grows with the shelves and not with the rows.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range};
 
 use foldhash::HashMap;
 use lacre_core::{DeliveryStatus, Key};
@@ -12,7 +13,7 @@ use crate::{
     DeliveryFilter, Result, Tx,
     database::{ToValue, Value, params},
     events::TYPE_HASHES,
-    history::{STATUS_CODES, status_code},
+    history::status_code,
     transaction::Conditions,
 };
 
@@ -23,20 +24,10 @@ struct Index {
     event: &'static str,
 }
 
-const PENDING_BY_KIND: Index = Index {
-    table: "queue",
-    shelf: "d.webhook * 65536 + d.type_hash",
-    event: "d.key - d.position",
-};
-const FINISHED_BY_REALM: Index =
-    Index { table: "history", shelf: "d.realm * 4 + d.status", event: "d.key - d.position" };
-const FINISHED_BY_KIND: Index = Index {
-    table: "history",
-    shelf: "(d.webhook * 65536 + d.type_hash) * 4 + d.status",
-    event: "d.key - d.position",
-};
-const UNMATCHED_BY_TYPE: Index =
-    Index { table: "events", shelf: "d.type_hash", event: "d.key + 0" };
+const PENDING: Index =
+    Index { table: "queue", shelf: "d.webhook * 65536 + d.type_hash", event: "d.key - d.position" };
+const FINISHED: Index = Index { table: "history", ..PENDING };
+const UNMATCHED: Index = Index { table: "events", shelf: "d.type_hash", event: "d.key + 0" };
 
 #[derive(Clone, Copy)]
 pub(crate) enum Listed {
@@ -60,8 +51,15 @@ impl Search<'_> {
         }
     }
 
-    fn would_take_older_than(&self, key: Key) -> bool {
-        self.found.len() < self.limit || self.found.first().is_some_and(|oldest| *oldest < key)
+    /// The key that a newcomer has to beat, once there are enough.
+    fn cutoff(&self) -> Option<Key> {
+        self.found.first().copied().filter(|_| self.found.len() == self.limit)
+    }
+
+    /// An event and its deliveries are of one millisecond.
+    fn oldest_event_of_use(&self) -> Key {
+        let beating = self.cutoff().map_or(Key::MIN, |key| Key::first_at(key.created_at()));
+        beating.max(self.filter.events.keys.from)
     }
 }
 
@@ -74,85 +72,67 @@ impl Tx<'_> {
         limit: usize,
     ) -> Result<BTreeSet<Key>> {
         let mut search = Search { filter, listed, limit, found: BTreeSet::new() };
-        self.search_finished(&mut search)?;
-        if filter.status.is_none_or(|status| status == DeliveryStatus::Pending) {
-            self.search_pending(&mut search)?;
+        let realm = Conditions::default().and("d.realm =", &filter.events.realm);
+        let range = filter
+            .webhook
+            .map_or(0..i64::MAX, |webhook| webhook.0 * TYPE_HASHES..(webhook.0 + 1) * TYPE_HASHES);
+        for &status in DeliveryStatus::ALL {
+            let (index, column, values) = match status {
+                _ if filter.status.is_some_and(|only| only != status) => continue,
+                DeliveryStatus::Pending => {
+                    let nodes = self.column("SELECT key FROM nodes UNION ALL SELECT 0", &[])?;
+                    (PENDING, "d.node =", nodes)
+                }
+                _ => (FINISHED, "d.status =", vec![status_code(status)]),
+            };
+            for value in values {
+                let scope = realm.clone().and(column, &value);
+                self.search(&index, &scope, range.clone(), &mut search)?;
+            }
         }
         if let Listed::Events = listed {
-            let scope = Conditions::default().and("d.realm =", &filter.events.realm);
-            let scope = scope.also("AND d.fanout = 0");
-            let shelves = match filter.events.type_hash() {
-                Some(hash) => vec![hash],
-                None => self.shelves(&UNMATCHED_BY_TYPE, &scope, 0..TYPE_HASHES)?,
-            };
-            self.merge(&UNMATCHED_BY_TYPE, &scope, shelves, &mut search)?;
+            let scope = realm.also("AND d.fanout = 0");
+            self.search(&UNMATCHED, &scope, 0..TYPE_HASHES, &mut search)?;
         }
         Ok(search.found)
     }
 
-    fn search_finished(&mut self, search: &mut Search) -> Result<()> {
-        let (filter, whole) = (search.filter, Conditions::default());
-        let statuses = DeliveryStatus::ALL.iter().filter(|status| {
-            **status != DeliveryStatus::Pending && filter.status.is_none_or(|only| only == **status)
-        });
-        let codes: Vec<_> = statuses.map(|status| status_code(*status)).collect();
-        let with_statuses = |group: i64| codes.iter().map(move |code| group * STATUS_CODES + code);
-        let (index, shelves) = match (filter.webhook, filter.events.type_hash()) {
-            (None, None) => (FINISHED_BY_REALM, with_statuses(filter.events.realm.0).collect()),
-            (Some(webhook), None) => {
-                let width = TYPE_HASHES * STATUS_CODES;
-                let range = webhook.0 * width..(webhook.0 + 1) * width;
-                let mut shelves = self.shelves(&FINISHED_BY_KIND, &whole, range)?;
-                shelves.retain(|shelf| codes.contains(&(shelf % STATUS_CODES)));
-                (FINISHED_BY_KIND, shelves)
-            }
-            (webhook, Some(hash)) => {
-                let webhooks = match webhook {
-                    Some(webhook) => vec![webhook],
-                    None => self.webhook_keys(filter.events.realm)?,
-                };
-                let kinds = webhooks.iter().map(|webhook| webhook.0 * TYPE_HASHES + hash);
-                (FINISHED_BY_KIND, kinds.flat_map(with_statuses).collect())
-            }
-        };
-        self.merge(&index, &whole, shelves, search)
+    fn search(
+        &mut self,
+        index: &Index,
+        scope: &Conditions,
+        range: Range<i64>,
+        search: &mut Search,
+    ) -> Result<()> {
+        let shelves = self.shelves(index, scope, range, search.filter.events.type_hash())?;
+        self.merge(index, scope, shelves, search)
     }
 
-    fn search_pending(&mut self, search: &mut Search) -> Result<()> {
-        let (filter, hash) = (search.filter, search.filter.events.type_hash());
-        let range = filter.webhook.map_or(0..i64::MAX, |webhook| {
-            webhook.0 * TYPE_HASHES..(webhook.0 + 1) * TYPE_HASHES
-        });
-        for node in self.column::<i64>("SELECT key FROM nodes UNION ALL SELECT 0", &[])? {
-            let scope =
-                Conditions::default().and("d.node =", &node).and("d.realm =", &filter.events.realm);
-            let mut shelves = self.shelves(&PENDING_BY_KIND, &scope, range.clone())?;
-            shelves.retain(|shelf| hash.is_none_or(|hash| hash == shelf % TYPE_HASHES));
-            self.merge(&PENDING_BY_KIND, &scope, shelves, search)?;
-        }
-        Ok(())
-    }
-
-    /// The shelves in a range that hold anything, found by jumping from each to the next.
+    /// The shelves in a range that hold anything, found by jumping from each to the next: with a
+    /// type, to the next that could have it.
     fn shelves(
         &mut self,
         Index { table, shelf, .. }: &Index,
         scope: &Conditions,
-        range: std::ops::Range<i64>,
+        range: Range<i64>,
+        type_hash: Option<i64>,
     ) -> Result<Vec<i64>> {
+        let (stride, wanted) = type_hash.map_or((1, 0), |hash| (TYPE_HASHES, hash));
         let within = scope.clone().and(&format!("{shelf} <"), &range.end);
+        let given = within.params.len();
+        let [first, step, offset] = [1, 2, 3].map(|n| format!("CAST(${} AS BIGINT)", given + n));
         let sql = format!(
             "WITH RECURSIVE shelves (shelf) AS (
-                 SELECT CAST(${first} AS BIGINT) - 1
+                 SELECT {first} - 1
                  UNION ALL
-                 SELECT (SELECT {shelf} FROM {table} d {within} AND {shelf} > shelves.shelf
+                 SELECT (SELECT {shelf} FROM {table} d {within}
+                         AND {shelf} >= shelf + {step} - (shelf + {step} - {offset}) % {step}
                          ORDER BY {shelf} LIMIT 1)
                  FROM shelves WHERE shelf IS NOT NULL)
-             SELECT shelf FROM shelves WHERE shelf >= ${first}",
-            first = within.params.len() + 1,
+             SELECT shelf FROM shelves WHERE shelf >= {first} AND shelf % {step} = {offset}",
             within = within.sql,
         );
-        self.column(&sql, &[&within.params[..], &params![range.start]].concat())
+        self.column(&sql, &[&within.params[..], &params![range.start, stride, wanted]].concat())
     }
 
     /// Reads an even share of each shelf, and then ever more of those that may still add to the
@@ -165,31 +145,34 @@ impl Tx<'_> {
         search: &mut Search,
     ) -> Result<()> {
         let filter = &search.filter.events;
-        let (select, order, before) = match search.listed {
-            Listed::Events => (format!("DISTINCT {event}"), format!("{event} DESC"), None),
+        let (select, before) = match search.listed {
+            Listed::Events => (*event, None),
             // A page may end among one event's deliveries.
-            Listed::Deliveries => {
-                ("d.key".into(), format!("{event} DESC, d.key DESC"), Some(filter.keys.before))
-            }
+            Listed::Deliveries => ("d.key", Some(filter.keys.before)),
         };
         let conditions = scope
             .clone()
-            .and(&format!("{event} >="), &filter.keys.from)
             .and(&format!("{event} <"), &filter.keys.before)
             .and("d.key + 0 <", &before)
             .and(&format!("(SELECT type FROM events WHERE key = {event}) ="), &filter.event_type);
         let last = conditions.params.len();
         let sql = format!(
             "SELECT {select}, ${which} FROM {table} d {} AND {shelf} = ${which}
-             ORDER BY {order} LIMIT ${most}",
+             AND {event} >= ${from} ORDER BY {event} DESC LIMIT ${most}",
             conditions.sql,
             which = last + 1,
-            most = last + 2,
+            from = last + 2,
+            most = last + 3,
         );
         let mut share = search.limit.div_ceil(shelves.len().max(1));
         while !shelves.is_empty() {
+            let from = search.oldest_event_of_use();
             let sets = shelves.iter().map(|shelf| {
-                conditions.params.iter().copied().chain([Value::Int(*shelf), share.to_value()])
+                conditions.params.iter().copied().chain([
+                    Value::Int(*shelf),
+                    from.to_value(),
+                    share.to_value(),
+                ])
             });
             let mut read = HashMap::<i64, (usize, Key)>::default();
             for (key, shelf) in self.query_each(&sql, sets, |row| Ok((row.take()?, row.take()?)))? {
@@ -198,7 +181,7 @@ impl Tx<'_> {
                 search.offer(key);
             }
             read.retain(|_, (count, oldest)| {
-                *count == share && search.would_take_older_than(*oldest)
+                *count == share && search.cutoff().is_none_or(|cutoff| cutoff < *oldest)
             });
             shelves = read.into_keys().collect();
             share = search.limit.min(share * 4);

@@ -122,13 +122,9 @@ impl Store {
         })))
     }
 
-    /// How many deliveries are best settled together. SQLite writes whole pages, which many can
-    /// share. PostgreSQL logs rows, and a large batch there only keeps publishers waiting.
-    pub fn settling_batch(&self) -> usize {
-        match self.0.database {
-            Database::Sqlite(_) => 2000,
-            Database::Postgres(_) => 128,
-        }
+    /// Whether `Shared` transactions run side by side.
+    pub fn takes_several_writers(&self) -> bool {
+        matches!(self.0.database, Database::Postgres(_))
     }
 
     /// Runs one transaction on this thread. It commits if `work` succeeds.

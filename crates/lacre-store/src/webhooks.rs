@@ -109,15 +109,6 @@ impl Tx<'_> {
         Ok(self.column(sql, &params![id, realm])?.pop())
     }
 
-    /// Of deleted webhooks too.
-    pub(crate) fn webhook_keys(&mut self, realm: Realm) -> Result<Vec<WebhookKey>> {
-        self.column(
-            "SELECT key FROM webhooks WHERE realm = $1 AND credentials IS NOT NULL
-             UNION ALL SELECT key FROM webhooks WHERE realm = $1 AND credentials IS NULL",
-            &params![realm],
-        )
-    }
-
     /// Newest first.
     pub fn webhooks(&mut self, realm: Realm, before: i64, limit: usize) -> Result<Vec<Webhook>> {
         self.webhooks_where(

@@ -7,7 +7,7 @@ use lacre_core::{Environment, Timestamp, contract::BodyFormat, rules};
 use lacre_store::{Ending, Event, Queued, Realm, Receipt, Result, TenantKey, Ticket, type_hash};
 
 use super::{claim::limits_of, inbox::Publish, turn::Turn};
-use crate::{Profile, courier::Parcel, lifecycle::DISABLED};
+use crate::{Endpoint, Profile, courier::Parcel, lifecycle::DISABLED};
 
 /// An event that has passed its contract.
 pub struct Publication {
@@ -39,7 +39,8 @@ pub struct Accepted {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
-    /// The key or a tenant changed after it was read. Nothing was stored: read them again.
+    /// The key or a tenant's contract changed after it was read, or the tenant has gone. Nothing
+    /// was stored: read them again.
     Stale,
     /// The event at this index reuses an idempotency key for other content.
     KeyReused(usize),
@@ -51,6 +52,28 @@ pub enum Refusal {
 impl Publication {
     fn realm(&self) -> Realm {
         self.profile.tenant.key.realm(self.environment)
+    }
+
+    /// The webhooks that get it, disabled ones among them.
+    pub(super) fn recipients<'p>(
+        &self,
+        profile: &'p Profile,
+    ) -> impl Iterator<Item = &'p Arc<Endpoint>> {
+        profile.endpoints.iter().filter(|endpoint| {
+            let webhook = &endpoint.webhook;
+            webhook.realm == self.realm()
+                && match self.only_for {
+                    Some(key) => key == webhook.key,
+                    None => rules::subscribes(&webhook.events, &self.event_type),
+                }
+        })
+    }
+
+    /// None if the event was not checked for the tenant as it is now.
+    fn current_profile<'p>(&'p self, reloaded: &'p Reloaded) -> Option<&'p Arc<Profile>> {
+        let checked_for = &self.profile.tenant;
+        let current = reloaded.get(&checked_for.key).map_or(Some(&self.profile), Option::as_ref);
+        current.filter(|current| current.tenant.contract == checked_for.contract)
     }
 
     fn idempotency_key(&self) -> Option<(Realm, &str)> {
@@ -88,11 +111,26 @@ impl Intake {
 
 type Answer = Result<Vec<Accepted>, Refusal>;
 
+/// The tenants that have changed since their events were checked. None for one that has gone.
+type Reloaded = HashMap<TenantKey, Option<Arc<Profile>>>;
+
 impl Turn<'_, '_> {
+    /// Refusing such events instead would let one tenant's edits hold up every batch that it is in.
+    pub fn reload_changed(&mut self, publishes: &[Publish]) -> Result<Reloaded> {
+        let mut reloaded = Reloaded::default();
+        for Publication { profile, .. } in publishes.iter().flat_map(|publish| &publish.events) {
+            if !self.context.directory.is_profile_current(profile) {
+                reloaded.insert(profile.tenant.key, self.profile(profile.tenant.key)?);
+            }
+        }
+        Ok(reloaded)
+    }
+
     /// Gives each publish its answer, and how many events were new.
     pub fn accept(
         &mut self,
         publishes: &[Publish],
+        reloaded: &Reloaded,
         own: &[Publication],
     ) -> Result<(Vec<Answer>, usize)> {
         let mut intake = Intake::default();
@@ -104,10 +142,10 @@ impl Turn<'_, '_> {
             let accepted = Accepted { event: Arc::new(event), format, webhooks };
             intake.answered.insert(key, (request_digest, accepted));
         }
-        let answers =
-            publishes.iter().map(|publish| self.accept_whole(publish, &mut intake)).collect();
+        let answers = publishes.iter().map(|it| self.accept_whole(it, reloaded, &mut intake));
+        let answers = answers.collect();
         for event in own {
-            self.accept_one(event, &mut intake);
+            self.accept_one(event, &event.profile, &mut intake);
         }
         self.tx.insert_events(&intake.events)?;
         self.tx.enqueue(&intake.queued)?;
@@ -116,37 +154,43 @@ impl Turn<'_, '_> {
     }
 
     /// Every reason to refuse is checked before any event is taken, so a batch is whole or absent.
-    fn accept_whole(&mut self, publish: &Publish, intake: &mut Intake) -> Answer {
+    fn accept_whole(
+        &mut self,
+        publish: &Publish,
+        reloaded: &Reloaded,
+        intake: &mut Intake,
+    ) -> Answer {
         let directory = &self.context.directory;
         if publish.key_read_at.is_some_and(|read| !directory.is_current(TenantKey::PLATFORM, read))
-            || !publish.events.iter().all(|event| directory.is_profile_current(&event.profile))
         {
             return Err(Refusal::Stale);
         }
+        let profiles = publish.events.iter().map(|event| event.current_profile(reloaded));
+        let profiles = profiles.collect::<Option<Vec<_>>>().ok_or(Refusal::Stale)?;
         if let Some(index) = intake.first_reused_key(&publish.events) {
             return Err(Refusal::KeyReused(index));
         }
-        Ok(publish.events.iter().map(|event| self.accept_one(event, intake)).collect())
+        let events = publish.events.iter().zip(profiles);
+        Ok(events.map(|(event, profile)| self.accept_one(event, profile, intake)).collect())
     }
 
-    fn accept_one(&mut self, publication: &Publication, intake: &mut Intake) -> Accepted {
+    fn accept_one(
+        &mut self,
+        publication: &Publication,
+        profile: &Arc<Profile>,
+        intake: &mut Intake,
+    ) -> Accepted {
         if let Some((_, first)) = intake.earlier(publication) {
             return first.clone();
         }
-        let Publication { profile, format, event_type, data, idempotency, .. } = publication;
+        let Publication { format, event_type, data, idempotency, .. } = publication;
         let (realm, now) = (publication.realm(), self.now);
-        let endpoints = profile.endpoints.iter().filter(|endpoint| {
-            let webhook = &endpoint.webhook;
-            webhook.realm == realm
-                && match publication.only_for {
-                    Some(key) => key == webhook.key,
-                    None => rules::subscribes(&webhook.events, event_type),
-                }
-                && rules::collects_events(webhook.disabled.map(|disabled| disabled.at), now)
+        let endpoints = publication.recipients(profile).filter(|endpoint| {
+            rules::collects_events(endpoint.webhook.disabled.map(|disabled| disabled.at), now)
         });
         let endpoints: Vec<_> = endpoints.collect();
         let event = Arc::new(Event {
-            key: self.keys.reserve(now, 1 + endpoints.len()),
+            key: self.keys.lock().reserve(now, 1 + endpoints.len()),
             salt: rand::random(),
             realm,
             occurred_at: publication.occurred_at.unwrap_or(now),

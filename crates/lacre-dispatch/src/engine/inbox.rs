@@ -28,7 +28,7 @@ pub(super) struct Publish {
 
 impl Publish {
     fn weight(&self) -> usize {
-        let rows = |event: &Publication| 1 + event.profile.endpoints.len();
+        let rows = |event: &Publication| 1 + event.recipients(&event.profile).count();
         self.events.iter().map(|event| event.data.len() + rows(event) * ROW_WEIGHT).sum()
     }
 }
@@ -62,9 +62,11 @@ pub(super) struct Mail {
 
 #[derive(Default)]
 struct Waiting {
-    publishes: VecDeque<Publish>,
+    /// Each with its weight.
+    publishes: VecDeque<(Publish, usize)>,
     weight: usize,
     reports_are_urgent: bool,
+    nudged: bool,
     rest: Mail,
 }
 
@@ -86,7 +88,7 @@ impl Inbox {
                 return Err(Refusal::Overloaded);
             }
             waiting.weight += weight;
-            waiting.publishes.push_back(publish);
+            waiting.publishes.push_back((publish, weight));
             Ok(())
         })
     }
@@ -107,6 +109,11 @@ impl Inbox {
             waiting.rest.woken = true;
             waiting.rest.steps.extend((!waiting.rest.closed).then_some(reply));
         });
+    }
+
+    /// Ends the loop's wait, with no duty beside looking around.
+    pub fn nudge(&self) {
+        self.post(|waiting| waiting.nudged = true);
     }
 
     pub fn wind_down(&self) {
@@ -144,19 +151,19 @@ impl Inbox {
         waiting.reports_are_urgent |= eager;
         let is_idle = |waiting: &mut Waiting| {
             let has_reports = waiting.reports_are_urgent && !waiting.rest.reports.is_empty();
-            waiting.publishes.is_empty() && !has_reports && !waiting.rest.woken
+            waiting.publishes.is_empty() && !(has_reports || waiting.nudged || waiting.rest.woken)
         };
         if is_idle(&mut waiting) && deadline > Instant::now() {
             self.arrived.wait_while_until(&mut waiting, is_idle, deadline);
         }
-        waiting.reports_are_urgent = false;
+        (waiting.reports_are_urgent, waiting.nudged) = (false, false);
         let Mail { winding_down_since, closed, .. } = waiting.rest;
         let lasting = Mail { winding_down_since, closed, ..Mail::default() };
         let (mut mail, mut weight) = (std::mem::replace(&mut waiting.rest, lasting), 0);
         while weight < MOST_PER_TURN
-            && let Some(publish) = waiting.publishes.pop_front()
+            && let Some((publish, its_weight)) = waiting.publishes.pop_front()
         {
-            weight += publish.weight();
+            weight += its_weight;
             mail.publishes.push(publish);
         }
         waiting.weight -= weight;

@@ -16,6 +16,21 @@ use super::window::{Feedback, Limits, Window};
 const GUARANTEED: usize = 2;
 /// Payload bytes in flight past which only the guaranteed requests start.
 const MOST_BYTES: usize = 128 << 20;
+const MOST_BYTES_OF_A_TENANT: usize = MOST_BYTES / 4;
+
+/// What one tenant has in flight.
+#[derive(Clone, Copy, Default)]
+struct Load {
+    requests: usize,
+    bytes: usize,
+}
+
+impl Load {
+    /// Its guaranteed requests may take a tenant past its share, but not at the others' expense.
+    fn counted_bytes(self) -> usize {
+        self.bytes.min(MOST_BYTES_OF_A_TENANT)
+    }
+}
 
 struct Lane {
     realm: Realm,
@@ -29,7 +44,7 @@ pub(super) struct Lanes {
     lanes: HashMap<WebhookKey, Lane>,
     /// Lanes with a backlog, in the order in which they get their turn.
     rotation: VecDeque<WebhookKey>,
-    open_by_tenant: HashMap<TenantKey, usize>,
+    open_by_tenant: HashMap<TenantKey, Load>,
     /// A delivery is open twice only if it was put back while its request was still running.
     open: HashMap<Key, usize>,
     open_count: usize,
@@ -112,9 +127,9 @@ impl Lanes {
         now: Timestamp,
     ) -> usize {
         let window = self.lane(webhook, realm).window;
-        let tenant_open = self.open_by_tenant.get(&realm.tenant()).copied().unwrap_or(0);
-        let tenant_room = |share: usize| (self.slots / share).saturating_sub(tenant_open);
-        let common = match self.open_bytes < MOST_BYTES {
+        let tenant = self.open_by_tenant.get(&realm.tenant()).copied().unwrap_or_default();
+        let tenant_room = |share: usize| (self.slots / share).saturating_sub(tenant.requests);
+        let common = match self.open_bytes < MOST_BYTES && tenant.bytes < MOST_BYTES_OF_A_TENANT {
             true => (self.slots * 3 / 4).saturating_sub(self.open_count).min(tenant_room(8)),
             false => 0,
         };
@@ -131,10 +146,12 @@ impl Lanes {
             return false;
         }
         self.lane(ticket.webhook, ticket.realm).window.start(limits, now);
-        *self.open_by_tenant.entry(ticket.realm.tenant()).or_default() += 1;
+        self.change_load(ticket.realm.tenant(), |Load { requests, bytes }| Load {
+            requests: requests + 1,
+            bytes: bytes + ticket.size,
+        });
         *self.open.entry(ticket.key).or_default() += 1;
         self.open_count += 1;
-        self.open_bytes += ticket.size;
         true
     }
 
@@ -150,25 +167,29 @@ impl Lanes {
         if lane.has_backlog {
             self.mark_due(ticket.webhook, ticket.realm);
         }
-        count_down(&mut self.open_by_tenant, ticket.realm.tenant());
-        count_down(&mut self.open, ticket.key);
+        self.change_load(ticket.realm.tenant(), |Load { requests, bytes }| Load {
+            requests: requests - 1,
+            bytes: bytes - ticket.size,
+        });
+        if let Some(times @ 2..) = self.open.remove(&ticket.key) {
+            self.open.insert(ticket.key, times - 1);
+        }
         self.open_count -= 1;
-        self.open_bytes -= ticket.size;
+    }
+
+    fn change_load(&mut self, tenant: TenantKey, change: impl FnOnce(Load) -> Load) {
+        let before = self.open_by_tenant.remove(&tenant).unwrap_or_default();
+        let after = change(before);
+        self.open_bytes = self.open_bytes + after.counted_bytes() - before.counted_bytes();
+        if after.requests > 0 {
+            self.open_by_tenant.insert(tenant, after);
+        }
     }
 
     /// Forgets the lanes that hold nothing worth knowing.
     pub fn tidy(&mut self, now: Timestamp) {
         self.lanes
             .retain(|_, lane| lane.has_backlog || lane.in_rotation || !lane.window.is_fresh(now));
-    }
-}
-
-fn count_down<K: Eq + std::hash::Hash>(counts: &mut HashMap<K, usize>, key: K) {
-    if let std::collections::hash_map::Entry::Occupied(mut entry) = counts.entry(key) {
-        *entry.get_mut() -= 1;
-        if *entry.get() == 0 {
-            entry.remove();
-        }
     }
 }
 
@@ -203,6 +224,15 @@ mod tests {
         let mut lanes = Lanes::new(8192);
         let taken: usize = (0..100).map(|webhook| hang(&mut lanes, ticket(1, webhook))).sum();
         assert!(taken <= 8192 / 4, "{taken}");
+        assert_eq!(hang(&mut lanes, ticket(2, 100)), 80);
+    }
+
+    #[test]
+    fn a_tenant_whose_large_events_hang_leaves_others_their_whole_window() {
+        let mut lanes = Lanes::new(8192);
+        for webhook in 0..100 {
+            hang(&mut lanes, Ticket { size: 1 << 20, ..ticket(1, webhook) });
+        }
         assert_eq!(hang(&mut lanes, ticket(2, 100)), 80);
     }
 

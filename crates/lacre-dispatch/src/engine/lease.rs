@@ -1,12 +1,15 @@
 //! Keeping this node's lease, and taking over from nodes that have lost theirs.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use foldhash::HashSet;
 use lacre_core::KeySequence;
 use lacre_store::{Access, Lease, Node, NodeKey, Result, StoreError, Tx};
 
-use super::{EngineSettings, inbox::Report, run::Engine};
+use super::{EngineSettings, run::Engine};
 
 pub(super) const RENEWAL: Duration = Duration::from_secs(1);
 const LEASE: Duration = Duration::from_secs(10);
@@ -31,6 +34,12 @@ impl Engine {
                 (context.clock.now(), tx.database_time()?, context.clock.now());
             let clock_is_off =
                 before.since(database).max(database.since(after)) > self.settings.clock_tolerance;
+            // Events are still accepted, and must not be dated, nor become due, by a wrong clock.
+            context.correct_clock_by(if clock_is_off {
+                database.millis() - after.millis()
+            } else {
+                0
+            });
             tx.renew_lease(node, in_flight, database)?;
             if clock_is_off {
                 tx.release_lanes(node)?;
@@ -64,6 +73,8 @@ impl Engine {
     /// After a failed turn. Its commit may have gone through unseen, settling reports and claiming
     /// deliveries that were never started; or the lease may be gone, and every claim with it.
     pub fn recover(&mut self) -> Result<()> {
+        // Whether it failed or not, what follows finds out what became of its reports.
+        _ = self.collect_settled(true);
         let unsettled = self.unsettled.reports.iter().map(|report| report.ticket.key);
         let in_hand: Vec<_> = self.lanes.open_deliveries().chain(unsettled).collect();
         // Being exclusive, this waits for that commit if it is still on its way.
@@ -78,13 +89,15 @@ impl Engine {
             Ok::<_, StoreError>((None, tx.claims_of(self.node)?))
         })?;
         // A report that is settled already would be taken for that of the delivery's next claim.
-        let held = HashSet::from_iter(held);
-        let stands =
-            |report: &Report| report.node == NodeKey::NOBODY || held.contains(&report.ticket.key);
-        self.unsettled.reports.retain(stands);
+        let mut held = HashSet::from_iter(held);
+        self.lanes.open_deliveries().for_each(|key| _ = held.remove(&key));
+        self.unsettled.keep_newest_first(|report| {
+            report.node == NodeKey::NOBODY
+                || report.node == self.node && held.remove(&report.ticket.key)
+        });
         if let Some(Lease { node, slot }) = new_lease {
             tracing::warn!("this node lost its lease, and has taken a new one");
-            (self.node, self.keys) = (node, KeySequence::new(slot));
+            (self.node, self.keys) = (node, Arc::new(KeySequence::new(slot).into()));
         }
         self.working_since = Instant::now();
         Ok(())

@@ -5,11 +5,14 @@
 mod accept;
 mod activity;
 mod claim;
+mod commit;
 mod inbox;
 mod lanes;
 mod lease;
+mod reports;
 mod run;
 mod settle;
+mod settler;
 mod turn;
 mod unsettled;
 mod window;
@@ -85,11 +88,10 @@ impl Dispatcher {
         let engine = Engine::new(context.clone(), inbox.clone(), settings)?;
         let dispatcher = Self { inbox, context, stopped: CancellationToken::new() };
         let stopped = dispatcher.stopped.clone().drop_guard();
-        let thread = std::thread::Builder::new().name("delivery-loop".into()).spawn(move || {
+        spawn("delivery-loop", move || {
             let _stopped = stopped;
             engine.run();
-        });
-        thread.map_err(|error| lacre_store::StoreError::Setup(error.to_string()))?;
+        })?;
         Ok(dispatcher)
     }
 
@@ -155,4 +157,9 @@ impl Dispatcher {
     pub async fn stopped(&self) {
         self.stopped.cancelled().await;
     }
+}
+
+fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
+    let thread = std::thread::Builder::new().name(name.into()).spawn(work);
+    thread.map(drop).map_err(|error| lacre_store::StoreError::Setup(error.to_string()))
 }

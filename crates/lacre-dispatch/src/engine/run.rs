@@ -5,51 +5,47 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lacre_core::{FailureKind, KeySequence};
-use lacre_store::{Access, LaneCursor, NodeKey, Result, Store, StoreError, Tx};
+use lacre_core::KeySequence;
+use lacre_store::{Access, LaneCursor, NodeKey, PlatformState, Result, Store, StoreError};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 use super::{
     EngineSettings,
     activity::Tally,
-    inbox::{Inbox, Mail, Report},
+    commit::Duties,
+    inbox::{Inbox, Mail},
     lanes::Lanes,
     lease::{RENEWAL, take_lease},
-    turn::{Outcome, Turn},
+    settler::Settler,
     unsettled::Unsettled,
-    window::Feedback,
 };
-use crate::{Context, courier::Parcel};
+use crate::Context;
 
 /// How often the store is asked for lanes that have become due, or that other nodes have filled.
 const POLL: Duration = Duration::from_millis(50);
-/// All that a poll can find then is a disabled or deleted webhook's backlog to close.
-const POLL_WHILE_PAUSED: Duration = Duration::from_millis(500);
-const LANES_PER_POLL: usize = 2000;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(200);
-
-/// What a turn does beside accepting and claiming.
-#[derive(Clone, Copy)]
-struct Duties {
-    poll: bool,
-    settle: bool,
-}
 
 pub(super) struct Engine {
     pub context: Arc<Context>,
     pub inbox: Arc<Inbox>,
     pub settings: EngineSettings,
     pub node: NodeKey,
-    pub keys: KeySequence,
+    pub keys: Arc<Mutex<KeySequence>>,
     pub lanes: Lanes,
     pub tally: Tally,
     pub unsettled: Unsettled,
     /// Since the last failure of the store.
     pub working_since: Instant,
-    runtime: Handle,
+    /// Without one, the loop's own turns settle.
+    pub settler: Option<Settler>,
+    /// What the last two turns that read it both found.
+    pub steady_state: Option<PlatformState>,
+    pub last_state: PlatformState,
+    pub runtime: Handle,
     failing: bool,
-    poll_cursor: LaneCursor,
-    next_poll: Instant,
+    pub poll_cursor: LaneCursor,
+    pub next_poll: Instant,
     next_renewal: Instant,
 }
 
@@ -61,13 +57,20 @@ impl Engine {
         })?;
         inbox.condition.lock().paused_until_resume = settings.start_paused.then_some(state.resumes);
         let now = Instant::now();
+        let settler = context
+            .store
+            .takes_several_writers()
+            .then(|| Settler::start(context.clone(), inbox.clone()));
         let mut engine = Self {
             node: lease.node,
-            keys: KeySequence::new(lease.slot),
+            keys: Arc::new(KeySequence::new(lease.slot).into()),
             lanes: Lanes::new(settings.most_in_flight),
             tally: Tally::default(),
-            unsettled: Unsettled::new(context.store.settling_batch(), now),
+            unsettled: Unsettled::new(now),
+            settler: settler.transpose()?,
             working_since: now,
+            steady_state: None,
+            last_state: state,
             runtime: Handle::current(),
             failing: false,
             poll_cursor: None,
@@ -111,7 +114,7 @@ impl Engine {
     fn wait_for_mail(&self) -> Mail {
         let now = Instant::now();
         let gathering = self.unsettled.gathers_until(now);
-        let must_settle = gathering.is_none() && !self.unsettled.reports.is_empty();
+        let must_settle = gathering.is_none() && self.can_settle();
         let deadline = match must_settle || self.lanes.has_turns_waiting() {
             true => now,
             false => gathering.unwrap_or(self.next_poll).min(self.next_poll),
@@ -119,143 +122,38 @@ impl Engine {
         self.inbox.collect(deadline, gathering.is_none() || self.lanes.has_backlog())
     }
 
-    fn free_slots(&mut self, reports: Vec<Report>) {
-        let (metrics, mut own_fault) = (&self.context.metrics, None);
-        for Report { ticket, node, result, .. } in &reports {
-            let feedback = match result {
-                Ok(attempted) => {
-                    let record = &attempted.record;
-                    self.tally.count(ticket.webhook, record);
-                    metrics.attempt_duration.observe(f64::from(record.duration_ms) / 1000.0);
-                    if record.number == 1 {
-                        let wait = record.started_at.since(ticket.key.created_at());
-                        metrics.delivery_latency.observe(wait.as_secs_f64());
-                    }
-                    record.failure.map_or(&metrics.succeeded, |_| &metrics.failed).inc();
-                    match (record.status, record.failure) {
-                        (Some(_), _) => Feedback::Answered,
-                        (None, Some(FailureKind::Timeout)) => Feedback::TimedOut,
-                        (None, _) => Feedback::None,
-                    }
-                }
-                Err(cause) => {
-                    metrics.own_faults.inc();
-                    own_fault = Some(cause);
-                    Feedback::None
-                }
-            };
-            if *node != NodeKey::NOBODY {
-                self.lanes.release(ticket, feedback);
-            }
-        }
-        if let Some(cause) = own_fault {
-            tracing::warn!(cause, "cannot send; the delivery waits, at no cost in attempts");
-        }
-        reports.into_iter().for_each(|report| self.unsettled.add(report));
-    }
-
-    fn step(&mut self, mail: Mail) -> Result<()> {
+    fn step(&mut self, mut mail: Mail) -> Result<()> {
         if self.failing {
+            self.steady_state = None;
             self.recover()?;
         }
         let now = Instant::now();
         if now >= self.next_renewal || !mail.steps.is_empty() {
             Store::insist(|| self.renew_lease())?;
-            self.lanes.tidy(self.context.clock.now());
+            self.lanes.tidy(self.context.now());
             self.next_renewal = now + RENEWAL;
         }
         let poll = mail.woken || now >= self.next_poll;
         if poll {
             self.next_poll = now + POLL;
         }
-        let has_reports = !self.unsettled.reports.is_empty();
-        let settle = has_reports
-            && (mail.woken || mail.closed || self.unsettled.gathers_until(now).is_none());
-        if !(poll || settle || self.lanes.has_turns_waiting()) && mail.publishes.is_empty() {
-            return Ok(());
+        let leave_nothing = mail.woken || mail.closed;
+        let settled = self.collect_settled(leave_nothing || self.unsettled.is_full())?;
+        let settle =
+            self.can_settle() && (leave_nothing || self.unsettled.gathers_until(now).is_none());
+        let duties = Duties { poll, settle: settle && !self.hand_to_settler(now) };
+        let steps = std::mem::take(&mut mail.steps);
+        if poll || duties.settle || self.lanes.has_turns_waiting() || !mail.publishes.is_empty() {
+            self.take_turn(mail, duties)?;
         }
-        let duties = Duties { poll, settle };
-        let (outcome, parcels) = Store::insist(|| self.commit_turn(&mail, duties))?;
-        if settle {
-            self.unsettled.note_settled(now);
+        if leave_nothing {
+            self.collect_settled(true)?;
         }
-        self.unsettled.note_started(parcels.len());
-        self.context.metrics.accepted.inc_by(outcome.accepted as u64);
-        self.context.metrics.in_flight.set(self.lanes.open_count() as i64);
-        outcome.deaths.iter().for_each(|reason| self.context.metrics.count_death(*reason));
-        let busy = settle || self.lanes.open_count() > 0 || self.lanes.has_turns_waiting();
-        mail.steps.into_iter().for_each(|step| _ = step.send(busy));
-        if !parcels.is_empty() || !mail.publishes.is_empty() {
-            let (context, inbox, node) = (self.context.clone(), self.inbox.clone(), self.node);
-            let keep = self.settings.response_limit;
-            // One task starts the others, so this thread wakes the runtime once, not for each.
-            self.runtime.spawn(async move {
-                for parcel in parcels {
-                    tokio::spawn(deliver(parcel, context.clone(), inbox.clone(), node, keep));
-                }
-                for (publish, answer) in mail.publishes.into_iter().zip(outcome.answers) {
-                    // A publisher that has gone retries with its idempotency key.
-                    _ = publish.reply.send(answer);
-                }
-            });
-        }
+        let open = self.lanes.open_count();
+        self.context.metrics.in_flight.set(open as i64);
+        let busy = settled || settle || open > 0 || self.lanes.has_turns_waiting();
+        steps.into_iter().for_each(|step| _ = step.send(busy));
         Ok(())
-    }
-
-    fn commit_turn(&mut self, mail: &Mail, duties: Duties) -> Result<(Outcome, Vec<Parcel>)> {
-        let (context, mut parcels) = (self.context.clone(), Vec::new());
-        match context.store.transact(Access::Shared, |tx| self.turn(tx, mail, duties, &mut parcels))
-        {
-            Ok(outcome) => Ok((outcome, parcels)),
-            Err(error) => {
-                parcels
-                    .iter()
-                    .for_each(|parcel| self.lanes.release(&parcel.ticket, Feedback::None));
-                Err(error)
-            }
-        }
-    }
-
-    fn turn(
-        &mut self,
-        tx: &mut Tx,
-        mail: &Mail,
-        duties: Duties,
-        parcels: &mut Vec<Parcel>,
-    ) -> Result<Outcome> {
-        let state = tx.platform_state(self.node)?;
-        if !state.holds_lease {
-            return Err(StoreError::Unavailable("this node's lease has expired".into()));
-        }
-        self.context.directory.catch_up(tx, state.revision)?;
-        let (paused, clock_is_off) = {
-            let condition = self.inbox.condition.lock();
-            (condition.is_paused(&state), condition.clock_is_off)
-        };
-        // Events are still accepted, and must not be dated, nor become due, by a wrong clock.
-        let now = if clock_is_off { tx.database_time()? } else { self.context.clock.now() };
-        let working =
-            self.settings.role.sends() && !clock_is_off && mail.winding_down_since.is_none();
-        if duties.poll && working {
-            if paused {
-                self.next_poll = Instant::now() + POLL_WHILE_PAUSED;
-            }
-            let due = tx.due_lanes(now, self.poll_cursor, LANES_PER_POLL)?;
-            self.poll_cursor = due.last().copied().filter(|_| due.len() == LANES_PER_POLL);
-            due.iter().for_each(|lane| self.lanes.mark_due(lane.webhook, lane.realm));
-        }
-        let mut turn = Turn {
-            tx,
-            context: &self.context,
-            lanes: &mut self.lanes,
-            keys: &mut self.keys,
-            node: self.node,
-            now,
-            may_send: working && !paused,
-            alert_operator: self.settings.alert_operator,
-            parcels,
-        };
-        turn.run(&mail.publishes, if duties.settle { &self.unsettled.reports } else { &[] })
     }
 
     fn note(&mut self, result: &Result<()>) {
@@ -281,15 +179,4 @@ impl Drop for Engine {
         self.inbox.refuse_all();
         self.inbox.condition.lock().failing = true;
     }
-}
-
-async fn deliver(
-    parcel: Parcel,
-    context: Arc<Context>,
-    inbox: Arc<Inbox>,
-    node: NodeKey,
-    keep: usize,
-) {
-    let result = parcel.send(&context, keep).await;
-    inbox.report(Report { ticket: parcel.ticket, event: parcel.event, node, result });
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use lacre_core::{KeySequence, Timestamp};
-use lacre_store::{NodeKey, Result, TenantKey, Tx};
+use lacre_store::{NodeKey, PlatformState, Result, StoreError, TenantKey, Tx};
+use parking_lot::Mutex;
 
 use super::{
     Accepted, Refusal,
@@ -16,7 +17,7 @@ pub(super) struct Turn<'a, 'tx> {
     pub tx: &'a mut Tx<'tx>,
     pub context: &'a Context,
     pub lanes: &'a mut Lanes,
-    pub keys: &'a mut KeySequence,
+    pub keys: &'a Mutex<KeySequence>,
     pub node: NodeKey,
     pub now: Timestamp,
     /// False while paused or shutting down, and on a node that only serves the API.
@@ -34,6 +35,16 @@ pub(super) struct Outcome {
     pub deaths: Vec<lacre_core::DeadReason>,
 }
 
+/// What comes before a turn: making sure of the lease, and forgetting what has changed.
+pub(super) fn catch_up(tx: &mut Tx, context: &Context, node: NodeKey) -> Result<PlatformState> {
+    let state = tx.platform_state(node)?;
+    if !state.holds_lease {
+        return Err(StoreError::Unavailable("this node's lease has expired".into()));
+    }
+    context.directory.catch_up(tx, state.revision)?;
+    Ok(state)
+}
+
 impl Turn<'_, '_> {
     /// Claims come first, so that no commit both settles a delivery and claims it again. After a
     /// commit whose answer is lost, a claim that still stands then shows an unsettled report.
@@ -42,10 +53,11 @@ impl Turn<'_, '_> {
             true => self.profile(TenantKey::OPERATOR)?,
             false => None,
         };
+        let reloaded = self.reload_changed(publishes)?;
         self.claim()?;
         let (alerts, deaths) = self.settle(reports)?;
         let alerts = alerts.iter().filter_map(|alert| alert.publication(operator.as_ref()?));
-        let (answers, accepted) = self.accept(publishes, &alerts.collect::<Vec<_>>())?;
+        let (answers, accepted) = self.accept(publishes, &reloaded, &alerts.collect::<Vec<_>>())?;
         Ok(Outcome { answers, accepted, deaths })
     }
 

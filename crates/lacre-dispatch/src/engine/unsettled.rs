@@ -1,6 +1,6 @@
 //! Reports that wait to be settled, and when to settle them.
 //!
-//! Settling writes an index page for each tenant among the reports. On a busy node successes
+//! Settling writes index pages for each tenant among the reports. On a busy node successes
 //! therefore gather for a moment, and share those pages. No publisher and no receiver waits for
 //! this; a crash meanwhile only has them sent again.
 
@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use super::inbox::Report;
 
 const LONGEST_WAIT: Duration = Duration::from_millis(40);
+const MOST_WAITING: usize = 2000;
 const MOST_WAITING_BYTES: usize = 8 << 20;
 /// A node is busy when it has started this many requests since it last settled.
 const BUSY: usize = 8;
 
 pub(super) struct Unsettled {
     pub reports: Vec<Report>,
-    most_waiting: usize,
     bytes: usize,
     /// A failure can disable a webhook, so it is settled at once.
     any_failure: bool,
@@ -24,10 +24,9 @@ pub(super) struct Unsettled {
 }
 
 impl Unsettled {
-    pub fn new(most_waiting: usize, now: Instant) -> Self {
+    pub fn new(now: Instant) -> Self {
         Self {
             reports: Vec::new(),
-            most_waiting,
             bytes: 0,
             any_failure: false,
             last_settled: now,
@@ -41,20 +40,32 @@ impl Unsettled {
         self.reports.push(report);
     }
 
-    /// Until when successes may gather, if they may.
-    pub fn gathers_until(&self, now: Instant) -> Option<Instant> {
-        let has_room = self.reports.len() < self.most_waiting && self.bytes < MOST_WAITING_BYTES;
-        let until = self.last_settled + LONGEST_WAIT;
-        (self.started_since >= BUSY && has_room && !self.any_failure && now < until)
-            .then_some(until)
+    pub fn take(&mut self, now: Instant) -> Vec<Report> {
+        std::mem::replace(self, Self::new(now)).reports
     }
 
-    pub fn note_settled(&mut self, now: Instant) {
-        self.reports.clear();
-        *self = Self {
-            reports: std::mem::take(&mut self.reports),
-            ..Self::new(self.most_waiting, now)
-        };
+    /// Takes back reports that could not be settled, ahead of those that came since.
+    pub fn put_back(&mut self, earlier: Vec<Report>) {
+        let later = self.take(self.last_settled);
+        earlier.into_iter().chain(later).for_each(|report| self.add(report));
+    }
+
+    /// Asks about the reports from the newest to the oldest, and drops those that it is told to.
+    pub fn keep_newest_first(&mut self, keep: impl FnMut(&Report) -> bool) {
+        let newest_first = self.take(self.last_settled).into_iter().rev();
+        let kept: Vec<_> = newest_first.filter(keep).collect();
+        kept.into_iter().rev().for_each(|report| self.add(report));
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.reports.len() >= MOST_WAITING || self.bytes >= MOST_WAITING_BYTES
+    }
+
+    /// Until when successes may gather, if they may.
+    pub fn gathers_until(&self, now: Instant) -> Option<Instant> {
+        let until = self.last_settled + LONGEST_WAIT;
+        (self.started_since >= BUSY && !self.is_full() && !self.any_failure && now < until)
+            .then_some(until)
     }
 
     pub fn note_started(&mut self, requests: usize) {

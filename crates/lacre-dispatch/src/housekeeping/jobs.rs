@@ -11,7 +11,7 @@ const BATCH: usize = 500;
 impl Housekeeping {
     /// One batch of the job whose turn it is.
     pub async fn advance_jobs(&self) -> Result<bool> {
-        let (store, now) = (&self.context.store, self.context.clock.now());
+        let (store, now) = (&self.context.store, self.context.now());
         if !store.read(|tx| tx.has_jobs()).await? {
             return Ok(false);
         }

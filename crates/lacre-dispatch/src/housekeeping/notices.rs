@@ -20,7 +20,7 @@ impl Housekeeping {
     pub async fn send_notice(&self) -> Result<bool> {
         let Some(mailer) = &self.settings.mailer else { return Ok(false) };
         let (store, now, dispatcher) =
-            (&self.context.store, self.context.clock.now(), self.dispatcher.clone());
+            (&self.context.store, self.context.now(), self.dispatcher.clone());
         let any_due = store.read(move |tx| {
             // A paused staging copy must not write to real customers.
             let paused = dispatcher.is_paused(&tx.platform_state(NodeKey::NOBODY)?);
@@ -41,7 +41,7 @@ impl Housekeeping {
                 tracing::warn!(%error, "cannot send a notice; it stays in its queue");
                 let backoff = Duration::from_secs(1 << notice.tries.min(10)).min(LONGEST_PAUSE);
                 let pause = if error.is_permanent() { PAUSE_FOR_A_PERSON } else { backoff };
-                notice.due = self.context.clock.now() + pause;
+                notice.due = self.context.now() + pause;
                 notice.tries += 1;
                 notice.error = Some(error.to_string().replace('\0', ""));
                 store.write(move |tx| tx.reschedule_notice(&notice)).await?;

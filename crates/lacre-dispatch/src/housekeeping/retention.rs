@@ -29,7 +29,7 @@ impl Housekeeping {
         if self.dispatcher.clock_is_off() {
             return Ok(false);
         }
-        let (store, now) = (self.context.store.clone(), self.context.clock.now());
+        let (store, now) = (self.context.store.clone(), self.context.now());
         let (retention, cutoff) = (self.settings.retention, now - self.settings.retention);
         let from = {
             let mut sweep = self.sweep.lock();

@@ -7,51 +7,49 @@ use axum::{
     extract::{FromRequest, Request},
 };
 use http_body_util::BodyExt;
-use lacre_service::{Error, ErrorKind, Result, parse_json};
+use lacre_service::{Error, ErrorKind, Result, Service, parse_json};
 use serde::de::DeserializeOwned;
-use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::reply::ApiError;
+use super::{extract::bearer, reply::ApiError};
+use crate::memory::{Budget, Claim, SMALL};
 
 /// For every route that does not publish.
 const USUAL_LIMIT: usize = 512 << 10;
 const DEADLINE: Duration = Duration::from_secs(30);
-/// A body up to this size is bounded by the number of connections alone.
-const SMALL: usize = 32 << 10;
-/// A body claims no more than this, so that one under a raised limit still fits the share.
-const LARGEST_CLAIM: usize = 32 << 20;
 
-/// The bytes of large bodies that the process may hold at once. Publishers have their own share,
-/// so that no tenant can crowd them out.
-static PUBLISHERS_MEMORY: Semaphore = Semaphore::const_new(32 << 20);
-static OTHERS_MEMORY: Semaphore = Semaphore::const_new(16 << 20);
+/// Publishers have their own, so that no tenant can crowd them out.
+static PUBLISHERS_MEMORY: Budget = Budget::new(32 << 20, usize::MAX);
+static OTHERS_MEMORY: Budget = Budget::new(16 << 20, 4 << 20);
 
 pub(super) struct Payload {
     pub bytes: Vec<u8>,
-    memory: Option<SemaphorePermit<'static>>,
+    memory: Vec<Claim>,
 }
 
 impl Payload {
     /// `too_large` names the limit.
     pub async fn of_publisher(
+        lacre: &Service,
         body: Body,
         limit: usize,
         too_large: impl Fn() -> Error,
     ) -> Result<Self> {
-        Self::read(body, limit, too_large, &PUBLISHERS_MEMORY).await
+        let claim = |bytes| PUBLISHERS_MEMORY.claim("", bytes).ok_or_else(|| lacre.shed_publish());
+        Self::read(body, limit, too_large, claim).await
     }
 
     async fn read(
         mut body: Body,
         limit: usize,
         too_large: impl Fn() -> Error,
-        share: &'static Semaphore,
+        claim: impl Fn(usize) -> Result<Claim>,
     ) -> Result<Self> {
         let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         if announced > limit {
             return Err(too_large());
         }
-        let mut payload = Self { bytes: Vec::with_capacity(announced.min(SMALL)), memory: None };
+        let mut payload =
+            Self { bytes: Vec::with_capacity(announced.min(SMALL)), memory: Vec::new() };
         let reading = async {
             while let Some(frame) = body.frame().await {
                 let cut_short = |_| {
@@ -62,12 +60,11 @@ impl Payload {
                 if length > limit {
                     return Err(too_large());
                 }
-                if length > SMALL && payload.memory.is_none() {
-                    // All at once: bodies that each held a part could all fail to finish.
-                    let whole = if announced > 0 { announced } else { limit };
-                    let permit = share.try_acquire_many(whole.min(LARGEST_CLAIM) as u32);
-                    payload.memory = Some(permit.map_err(|_| Error::overloaded())?);
-                    payload.bytes.reserve_exact(announced.saturating_sub(payload.bytes.len()));
+                let claimed: usize = payload.memory.iter().map(Claim::bytes).sum();
+                if length > claimed.max(SMALL) {
+                    let room = if announced > 0 { announced } else { limit.min(2 * length) };
+                    payload.memory.push(claim(room - claimed)?);
+                    payload.bytes.reserve_exact(room - payload.bytes.len());
                 }
                 payload.bytes.extend_from_slice(&chunk);
             }
@@ -93,8 +90,56 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Input<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         let too_large = || Error::too_large("The body", USUAL_LIMIT, "bytes");
-        let payload =
-            Payload::read(request.into_body(), USUAL_LIMIT, too_large, &OTHERS_MEMORY).await?;
+        let (head, body) = request.into_parts();
+        let claim =
+            |bytes| OTHERS_MEMORY.claim(bearer(&head)?, bytes).ok_or_else(Error::overloaded);
+        let payload = Payload::read(body, USUAL_LIMIT, too_large, claim).await?;
         Ok(Self(parse_json(&payload.bytes)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use futures_util::{StreamExt, stream};
+
+    use super::*;
+
+    async fn read(body: Body, budget: &'static Budget) -> Result<Payload> {
+        let claim = |bytes| budget.claim("", bytes).ok_or_else(Error::overloaded);
+        Payload::read(body, USUAL_LIMIT, || unreachable!("it is within its limit"), claim).await
+    }
+
+    fn chunks(count: usize) -> impl stream::Stream<Item = Result<Vec<u8>, Infallible>> {
+        stream::iter(vec![Ok(vec![b' '; SMALL]); count])
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_body_that_stalls_gets_408_and_gives_its_memory_back() {
+        static BUDGET: Budget = Budget::new(1, 1);
+        let stalling = Body::from_stream(chunks(2).chain(stream::pending()));
+
+        let error = read(stalling, &BUDGET).await.err().unwrap();
+
+        assert_eq!((error.status(), error.code), (408, "timeout"));
+        assert!(BUDGET.claim("", 1).is_some());
+    }
+
+    #[tokio::test]
+    async fn a_chunked_body_claims_by_its_size_and_gets_503_once_the_memory_is_taken() {
+        static BUDGET: Budget = Budget::new(USUAL_LIMIT, USUAL_LIMIT);
+        let of_chunks = |count| read(Body::from_stream(chunks(count)), &BUDGET);
+        let mut held = Vec::new();
+        for _ in 0..4 {
+            held.push(of_chunks(2).await.unwrap());
+        }
+
+        let error = of_chunks(2).await.err().unwrap();
+
+        assert_eq!((error.status(), error.code, error.retry_after()), (503, "overloaded", Some(1)));
+        assert!(of_chunks(1).await.is_ok());
+        held.clear();
+        assert_eq!(of_chunks(16).await.unwrap().bytes.len(), USUAL_LIMIT);
     }
 }

@@ -37,7 +37,8 @@ async fn publish_event(
     let limit = lacre.settings().limits.data_bytes;
     let too_large = || Error::too_large("The event's `data`", limit, "bytes");
     let payload =
-        Payload::of_publisher(body, limit.saturating_add(ENVELOPE_BYTES), too_large).await?;
+        Payload::of_publisher(&lacre, body, limit.saturating_add(ENVELOPE_BYTES), too_large)
+            .await?;
     accepted(lacre.publish(publisher, parse_json(&payload.bytes)?).await)
 }
 
@@ -50,9 +51,10 @@ async fn publish_batch(
     body: Body,
 ) -> Reply<PublishedBatch> {
     let limit = lacre.settings().limits.batch_bytes;
-    let payload =
-        Payload::of_publisher(body, limit, || Error::too_large("The batch", limit, "bytes"))
-            .await?;
+    let payload = Payload::of_publisher(&lacre, body, limit, || {
+        Error::too_large("The batch", limit, "bytes")
+    })
+    .await?;
     accepted(lacre.publish_batch(publisher, parse_json(&payload.bytes)?).await)
 }
 

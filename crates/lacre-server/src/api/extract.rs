@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     extract::FromRequestParts,
-    http::{header::AUTHORIZATION, request::Parts},
+    http::{HeaderValue, header::AUTHORIZATION, request::Parts},
 };
 use lacre_core::Environment;
 use lacre_service::{
@@ -38,15 +38,16 @@ permission!(Publisher, |parts, service| service.publisher(bearer(parts)?).await)
 permission!(Account, |parts, service| account(parts, service).await);
 permission!(Editor, |parts, service| account(parts, service).await?.editor());
 
-fn bearer(parts: &Parts) -> Result<&str> {
-    let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-    match header.and_then(|value| value.split_once(' ')) {
-        Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => Ok(key.trim()),
-        _ => {
-            let message = "The request has no key: send it as `Authorization: Bearer <key>`";
-            Err(Error::new(ErrorKind::Unauthenticated, "unauthorized", message))
-        }
-    }
+pub(crate) fn bearer_key(authorization: &HeaderValue) -> Option<&str> {
+    let (scheme, key) = authorization.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| key.trim())
+}
+
+pub(super) fn bearer(parts: &Parts) -> Result<&str> {
+    parts.headers.get(AUTHORIZATION).and_then(bearer_key).ok_or_else(|| {
+        let message = "The request has no key: send it as `Authorization: Bearer <key>`";
+        Error::new(ErrorKind::Unauthenticated, "unauthorized", message)
+    })
 }
 
 async fn caller(parts: &Parts, service: &Service) -> Result<Caller> {

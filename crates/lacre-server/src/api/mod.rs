@@ -19,7 +19,7 @@ use lacre_dispatch::Role;
 use lacre_service::{Error, ErrorKind, Service};
 use utoipa_axum::router::OpenApiRouter;
 
-use self::reply::ApiError;
+pub(crate) use self::{extract::bearer_key, reply::ApiError};
 
 type Routes = OpenApiRouter<Arc<Service>>;
 type Lacre = State<Arc<Service>>;

@@ -12,7 +12,7 @@ use lacre_service::{Error, ErrorKind};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::http::ErrorCode;
+use crate::http::Refused;
 
 pub(super) type Reply<T> = Result<(StatusCode, Json<T>), ApiError>;
 
@@ -47,7 +47,7 @@ pub(super) struct ErrorBody {
     code: &'static str,
 }
 
-pub(super) struct ApiError(pub Error);
+pub(crate) struct ApiError(pub Error);
 
 impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
@@ -58,9 +58,9 @@ impl From<Error> for ApiError {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.0.status()).expect("errors have valid statuses");
-        let (retry_after, Error { kind, code, message }) = (self.0.retry_after(), self.0);
+        let (retry_after, Error { kind, code, message, cause }) = (self.0.retry_after(), self.0);
         let mut response = (status, Json(ErrorBody { error: message, code })).into_response();
-        response.extensions_mut().insert(ErrorCode(code));
+        response.extensions_mut().insert(Refused { code, cause });
         if let Some(seconds) = retry_after {
             response.headers_mut().insert(RETRY_AFTER, seconds.into());
         }

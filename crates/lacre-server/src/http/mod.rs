@@ -3,6 +3,7 @@
 mod connections;
 mod request_log;
 mod unread;
+mod unsent;
 
 use std::{
     convert::Infallible,
@@ -28,11 +29,12 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tower::Service as _;
 
-pub(crate) use self::request_log::ErrorCode;
+pub(crate) use self::request_log::Refused;
 use self::{
     connections::{Connections, Progress},
     request_log::RequestLog,
     unread::Unread,
+    unsent::Recipient,
 };
 
 /// Also the most that one connection buffers.
@@ -99,15 +101,19 @@ impl Server {
         let unread = Unread::default();
         let service = service_fn(|request: Request<Incoming>| {
             let log = RequestLog::begin(&request);
-            progress.note(log.started);
+            progress.note_request(log.started);
+            let recipient = Recipient::of(&request);
             let response = self.router.clone().call(request.map(|body| unread.watch(body)));
             let (progress, unread) = (&progress, &unread);
             async move {
                 let Ok(mut response) = response.await;
+                if let Some(recipient) = recipient {
+                    response = recipient.charge(response).await;
+                }
                 if unread.remains() {
                     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
                 }
-                progress.note(log.end(&mut response));
+                progress.note_answer(log.end(&mut response));
                 Ok::<_, Infallible>(response)
             }
         });

@@ -8,11 +8,16 @@ use axum::{
     response::Response,
 };
 
+use super::unsent::is_publish;
+
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
 /// Put in a response's extensions, for the log.
-#[derive(Clone, Copy)]
-pub(crate) struct ErrorCode(pub &'static str);
+#[derive(Clone)]
+pub(crate) struct Refused {
+    pub code: &'static str,
+    pub cause: Option<String>,
+}
 
 pub(super) struct RequestLog {
     pub started: Instant,
@@ -40,6 +45,7 @@ impl RequestLog {
     /// Gives the time at which the request ended.
     pub fn end(self, response: &mut Response) -> Instant {
         let (ended, status, path) = (Instant::now(), response.status(), self.uri.path());
+        let refused = response.extensions().get::<Refused>();
         macro_rules! log {
             ($level:ident) => {
                 tracing::$level!(
@@ -47,7 +53,8 @@ impl RequestLog {
                     method = %self.method,
                     route = without_ids(path),
                     status = status.as_u16(),
-                    code = response.extensions().get().map(|ErrorCode(code)| code),
+                    code = refused.map(|refused| refused.code),
+                    cause = refused.and_then(|refused| refused.cause.as_deref()),
                     ms = (ended - self.started).as_millis() as u64,
                     "request"
                 )
@@ -57,10 +64,7 @@ impl RequestLog {
         let routine = match status.as_u16() {
             429 => true,
             400.. => false,
-            _ => {
-                self.method == Method::GET
-                    || path.starts_with("/v1/events") && self.method == Method::POST
-            }
+            _ => self.method == Method::GET || is_publish(&self.method, &self.uri),
         };
         if routine {
             log!(debug)

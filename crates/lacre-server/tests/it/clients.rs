@@ -13,6 +13,8 @@ on_both_databases!(
     slow_and_idle_clients_give_way_to_new_ones,
     an_oversized_or_broken_body_is_refused_without_waiting_for_it,
     an_answer_ends_its_connection_only_if_the_body_is_unread_and_then_says_so,
+    idle_clients_give_way_before_one_that_has_yet_to_speak,
+    an_attempt_that_ends_during_a_shutdown_is_recorded_and_not_sent_again,
 );
 
 async fn connect(app: &TestApp, sending: &str) -> TcpStream {
@@ -118,4 +120,50 @@ async fn with_a_certificate_the_api_speaks_https_and_a_stalled_handshake_blocks_
     let answer = client.get(app.admin.url("/readyz")).send().await.unwrap();
 
     assert_eq!((answer.url().scheme(), answer.status().as_u16()), ("https", 200));
+}
+
+async fn idle_clients_give_way_before_one_that_has_yet_to_speak(setup: Setup) {
+    const MOST: usize = 16;
+    const REQUEST: &str = "GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n";
+    let app = setup.with(|settings| settings.most_connections = MOST).start().await;
+    let heard = async || {
+        let mut client = connect(&app, REQUEST).await;
+        client.read_u8().await.unwrap();
+        client
+    };
+    let mut idle = Vec::new();
+    for _ in 1..MOST {
+        idle.push(heard().await);
+    }
+
+    // As during a TLS handshake.
+    let mut newcomer = connect(&app, "").await;
+    idle.push(heard().await);
+
+    newcomer.write_all(REQUEST.as_bytes()).await.unwrap();
+    let mut answer = [0; 12];
+    newcomer.read_exact(&mut answer).await.unwrap();
+    assert_eq!(&answer, b"HTTP/1.1 200");
+}
+
+async fn an_attempt_that_ends_during_a_shutdown_is_recorded_and_not_sent_again(setup: Setup) {
+    let mut app = setup.with(|settings| settings.shutdown_grace = duration("1m")).start().await;
+    let acme = app.tenant("acme", "standard-webhooks").await;
+    let hook = acme.webhook().await;
+    hook.receiver.script([Answer::ok().held()]);
+    let event = acme.publish().await;
+    hook.receiver.wait_until_held(1).await;
+    let mut idle = connect(&app, "GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n").await;
+    idle.read_u8().await.unwrap();
+
+    tokio::join!(app.stop(), async {
+        // Its end shows that the shutdown has begun.
+        _ = idle.read_to_end(&mut Vec::new()).await;
+        hook.receiver.release();
+    });
+    app.restart().await;
+    app.settle().await;
+
+    assert_eq!(acme.state(event.delivery()).await, "delivered");
+    assert_eq!(hook.receiver.count(), 1);
 }

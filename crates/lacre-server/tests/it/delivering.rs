@@ -15,6 +15,8 @@ on_both_databases!(
     a_proxy_that_is_down_uses_up_no_attempt,
     a_shutdown_uses_up_no_attempt,
     a_corrected_contract_helps_what_is_pending_and_leaves_its_body,
+    a_bad_certificate_is_recorded_with_its_hint_and_retried,
+    a_connection_closed_as_it_is_reused_uses_up_no_attempt,
 );
 
 async fn data_keeps_its_bytes_across_a_failure_a_restart_and_a_replay(setup: Setup) {
@@ -206,4 +208,40 @@ async fn a_corrected_contract_helps_what_is_pending_and_leaves_its_body(setup: S
     let builtin = lacre_core::contract::Contracts::builtin();
     let refusal = app.refusal_to_start(|settings| settings.contracts = builtin).await;
     assert!(refusal.contains("`ours`, which is not loaded"), "{refusal}");
+}
+
+async fn a_bad_certificate_is_recorded_with_its_hint_and_retried(setup: Setup) {
+    let authority = lacre_testkit::tls::Authority::new();
+    let tls = lacre_sender::tls_config(Some(authority.pem().as_bytes())).unwrap();
+    let app = setup.with(move |settings| settings.sender.tls = tls.clone()).start().await;
+    let acme = app.tenant("acme", "certyneo").await;
+    let expired = Receiver::start_tls(&authority.expired()).await;
+    let renewed = Receiver::start_tls(&authority.certificate()).await;
+    let hook = acme.webhook_with(json!({ "url": expired.url("/") })).await;
+    let event = acme.publish().await;
+    app.settle().await;
+
+    hook.edit(json!({ "url": renewed.url("/") })).await.expect(200);
+    app.advance("1m").await;
+
+    let delivery = acme.delivery(event.delivery()).await;
+    assert_eq!(delivery["attempts"][0]["failure"], "certificate_expired");
+    assert!(text(&delivery["attempts"][0]["error"]).contains("renew it"));
+    assert_eq!((&delivery["status"], &delivery["attemptCount"]), (&json!("delivered"), &json!(2)));
+}
+
+async fn a_connection_closed_as_it_is_reused_uses_up_no_attempt(setup: Setup) {
+    let app = setup.start().await;
+    let acme = app.tenant("acme", "certyneo").await;
+    let hook = acme.webhook().await;
+    hook.receiver.script([Answer::ok(), Answer::close()]);
+    acme.publish().await;
+    app.settle().await;
+
+    let event = acme.publish().await;
+    app.settle().await;
+
+    let delivery = acme.delivery(event.delivery()).await;
+    assert_eq!((&delivery["status"], &delivery["attemptCount"]), (&json!("delivered"), &json!(1)));
+    assert_eq!((hook.receiver.count(), hook.receiver.connections()), (3, 2));
 }

@@ -99,21 +99,24 @@ async fn timeouts_narrow_the_window_and_answers_widen_it_again(setup: Setup) {
 }
 
 async fn receivers_that_hang_do_not_hold_up_another_tenant(setup: Setup) {
-    let patient = "name = 'patient'\nextends = 'standard-webhooks'\ndelivery.timeout = '60s'";
+    let patient = "name = 'patient'\nextends = 'standard-webhooks'\ndelivery.timeout = '5m'";
     let app = setup.contract(patient).with(|settings| settings.most_in_flight = 64).start().await;
     let (stuck, other) =
         (app.tenant("stuck", "patient").await, app.tenant("other", "patient").await);
     let (hanging, healthy) = (Receiver::start().await, other.webhook().await);
     hanging.answer(Answer::hang());
-    for _ in 0..20 {
-        stuck.api.post("/v1/webhooks", json!({ "url": hanging.url("/") })).await.expect(201);
+    for _ in 0..100 {
+        stuck.platform.post("/v1/webhooks", json!({ "url": hanging.url("/") })).await.expect(201);
     }
-    stuck.publish_many(100).await;
+    for _ in 0..20 {
+        stuck.publish_many(50).await;
+    }
     hanging.wait_until_held(8).await;
 
     other.publish_many(50).await;
 
     healthy.receiver.wait_for(50).await;
+    assert_eq!(app.admin.metric("lacre_backlog").await, 100_000.0 - 16.0);
     assert!(hanging.connections() <= 16, "{} connections", hanging.connections());
     assert_eq!(hanging.held(), hanging.count(), "none had to time out first");
 }

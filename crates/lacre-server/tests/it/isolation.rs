@@ -5,6 +5,7 @@ use crate::support::*;
 on_both_databases!(
     no_route_or_filter_reaches_another_account,
     an_event_goes_to_its_own_tenant_and_environment_only,
+    a_tenant_that_keeps_changing_holds_up_no_batch_that_it_is_in,
 );
 
 async fn no_route_or_filter_reaches_another_account(setup: Setup) {
@@ -84,4 +85,25 @@ async fn an_event_goes_to_its_own_tenant_and_environment_only(setup: Setup) {
 
     app.settle().await;
     assert!(accounts.iter().all(|(hook, _)| hook.receiver.count() == 1));
+}
+
+async fn a_tenant_that_keeps_changing_holds_up_no_batch_that_it_is_in(setup: Setup) {
+    let app = setup.start().await;
+    let (restless, other) =
+        (app.tenant("restless", "firmalo").await, app.tenant("other", "firmalo").await);
+    let hook = restless.webhook().await;
+    let mut events = vec![other.event(json!({})); 1000];
+    events[0] = restless.event(json!({}));
+    let edits = async {
+        loop {
+            restless.platform.patch(&hook.path, json!({ "description": "new" })).await.expect(200);
+        }
+    };
+
+    let reply = tokio::select! {
+        reply = app.admin.post("/v1/events/batch", json!({ "events": events })) => reply,
+        never = edits => never,
+    };
+
+    assert_eq!(reply.expect(202)["data"][0]["deliveries"][0]["webhookId"], hook.id);
 }

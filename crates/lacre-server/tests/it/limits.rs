@@ -187,3 +187,53 @@ async fn a_nul_or_a_lone_surrogate_is_refused_by_field(setup: Setup) {
         }
     }
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn publishing_faster_than_the_store_takes_gets_503_and_stores_nothing_of_it() {
+    use futures_util::{StreamExt, stream::FuturesUnordered};
+
+    const EVENTS: usize = 2;
+    const BATCHES: usize = 12;
+    let app = Setup::postgres().start().await;
+    let acme = app.tenant("acme", "standard-webhooks").await;
+    acme.publish().await;
+    let event = acme.event(json!({ "data": { "a": "x".repeat(1_000_000) } }));
+    let batch = json!({ "events": vec![event; EVENTS] });
+    let database = app.database().await;
+    database.batch_execute("BEGIN; LOCK TABLE events IN EXCLUSIVE MODE").await.unwrap();
+
+    let mut flood: FuturesUnordered<_> =
+        (0..BATCHES).map(|_| app.admin.post("/v1/events/batch", batch.clone())).collect();
+    let first = flood.next().await.unwrap();
+    database.batch_execute("ROLLBACK").await.unwrap();
+    let rest: Vec<_> = flood.collect().await;
+
+    first.refused(503, "overloaded", "nothing was stored");
+    assert_eq!(first.header("retry-after"), Some("1"));
+    let accepted = rest.iter().filter(|reply| reply.status == 202).count();
+    assert_eq!(acme.api.list("/v1/events").await.len(), 1 + accepted * EVENTS);
+    assert_eq!(app.admin.metric("lacre_publishes_shed_total").await, (BATCHES - accepted) as f64);
+    acme.publish().await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn invalid_keys_leave_readers_for_everyone_else() {
+    let app = Setup::postgres().start().await;
+    let acme = app.tenant("acme", "standard-webhooks").await;
+    acme.publish().await;
+    // The next publish has to read the tenant again.
+    let _hook = acme.webhook().await;
+    let database = app.database().await;
+    database.batch_execute("BEGIN; LOCK TABLE api_keys").await.unwrap();
+    let stranger = app.admin.with_key("sk_live_unknown");
+    let _flood: tokio::task::JoinSet<_> = std::iter::repeat_n(stranger, 30)
+        .map(|stranger| async move { stranger.get("/v1/account").await.status })
+        .collect();
+    let waiting = "SELECT 1 FROM pg_locks WHERE relation = 'api_keys'::regclass AND NOT granted";
+    while database.query(waiting, &[]).await.unwrap().len() < 2 {}
+
+    let reply = acme.try_publish(json!({})).await;
+
+    database.batch_execute("ROLLBACK").await.unwrap();
+    reply.expect(202);
+}

@@ -4,6 +4,7 @@ use crate::support::*;
 
 on_both_databases!(
     filters_narrow_events_and_deliveries_alone_and_together,
+    every_filter_pages_through_common_and_rare_types_webhooks_and_statuses,
     paging_gives_each_surviving_row_once_while_rows_come_and_go,
     every_list_pages_newest_first_and_refuses_a_bad_cursor_or_limit,
     a_page_of_large_events_ends_early_and_the_next_goes_on,
@@ -58,6 +59,68 @@ async fn filters_narrow_events_and_deliveries_alone_and_together(setup: Setup) {
     for (query, field) in [("status=failed", "`status`"), ("since=yesterday", "`since`")] {
         acme.api.get(&format!("/v1/deliveries?{query}")).await.refused(422, "invalid_field", field);
     }
+}
+
+async fn every_filter_pages_through_common_and_rare_types_webhooks_and_statuses(setup: Setup) {
+    let app = setup.start().await;
+    let acme = app.tenant("acme", "standard-webhooks").await;
+    let mut hooks = Vec::new();
+    for family in ["a.*", "a.*", "a.*", "a.rare", "a.*"] {
+        hooks.push(acme.webhook_with(json!({ "events": [family] })).await);
+    }
+    hooks[1].post("disable", json!({})).await.expect(200);
+    hooks[2].edit(json!({ "maxConcurrency": 2 })).await.expect(200);
+    hooks[2].receiver.script([Answer::ok().held(), Answer::ok().held()]);
+    hooks[4].edit(json!({ "maxConcurrency": 1 })).await.expect(200);
+    hooks[4].receiver.answer(500);
+    let type_of = |n: usize| match n {
+        1 | 40 => "a.rare".into(),
+        _ if n.is_multiple_of(7) => format!("unmatched.t{}", n % 3),
+        _ if n.is_multiple_of(3) => format!("a.t{}", n % 10),
+        _ => "a.common".to_owned(),
+    };
+    let (mut events, mut deliveries) = (Vec::new(), Vec::new());
+    for event_type in (0..60).map(type_of) {
+        let event = acme.publish_with(json!({ "type": event_type })).await;
+        deliveries.splice(..0, event.deliveries.into_iter().rev());
+        events.insert(0, json!({ "id": event.id, "type": event_type }));
+    }
+    acme.api.delete(&hooks[4].path).await.expect(200);
+    hooks[2].receiver.wait_until_held(2).await;
+    let mut rows = Vec::new();
+    for id in &deliveries {
+        rows.push(loop {
+            let row = acme.delivery(id).await;
+            if row["status"] != "pending" || row["webhookId"] == hooks[2].id {
+                break row;
+            }
+        });
+    }
+
+    let check = async |list: &str, rows: &[Value], filters: &[(&str, &str)]| {
+        let filters = filters.iter().filter(|(_, value)| !value.is_empty());
+        let mut expected = rows.to_vec();
+        expected.retain(|row| filters.clone().all(|(name, value)| row[*name] == *value));
+        let query: String = filters.map(|(name, value)| format!("&{name}={value}")).collect();
+        let (mut found, mut cursor) = (Vec::new(), Some(String::new()));
+        while let Some(next) = cursor {
+            let page =
+                acme.platform.get(&format!("/v1/{list}?limit=13{query}{next}")).await.expect(200);
+            found.extend(column(page["data"].as_array().unwrap(), "id"));
+            cursor = page["nextCursor"].as_str().map(|next| format!("&cursor={next}"));
+        }
+        assert_eq!(found, column(&expected, "id"), "{list}?{query}");
+    };
+    for event_type in ["", "a.common", "a.rare", "unmatched.t1"] {
+        check("events", &events, &[("type", event_type)]).await;
+        for webhook in hooks.iter().map(|hook| hook.id.as_str()).chain([""]) {
+            for status in ["", "pending", "delivered", "dead", "cancelled"] {
+                let filters = [("type", event_type), ("webhookId", webhook), ("status", status)];
+                check("deliveries", &rows, &filters).await;
+            }
+        }
+    }
+    hooks[2].receiver.release();
 }
 
 async fn paging_gives_each_surviving_row_once_while_rows_come_and_go(setup: Setup) {

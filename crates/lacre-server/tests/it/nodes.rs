@@ -97,3 +97,109 @@ async fn a_sqlite_store_takes_one_node() {
     let refusal = Node::start(app.settings()).await.err().unwrap().to_string();
     assert!(refusal.contains("already in use"), "{refusal}");
 }
+
+/// A node with the right time, and the number of one whose clock reads `skew(now)`.
+async fn with_a_wrong_clock(
+    setup: Setup,
+    skew: impl FnOnce(lacre_core::Timestamp) -> lacre_core::Timestamp,
+) -> (TestApp, usize) {
+    let right = setup.with(|settings| {
+        (settings.clock, settings.clock_tolerance) = (Clock::system(), duration("2m"));
+    });
+    let mut app = right.start().await;
+    let wrong = Clock::manual(skew(Clock::system().now()));
+    let skewed = app.start_node(|settings| settings.clock = wrong).await;
+    (app, skewed)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_replay_through_a_node_whose_clock_is_ahead_is_not_delayed() {
+    let (app, skewed) = with_a_wrong_clock(Setup::postgres(), |now| now + duration("10m")).await;
+    let acme = app.tenant("acme", "standard-webhooks").await;
+    let hook = acme.webhook().await;
+    let event = acme.publish().await;
+    app.settle().await;
+
+    acme.on(skewed).replay(event.delivery()).await.expect(202);
+
+    hook.receiver.wait_for(2).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_rotation_through_a_node_whose_clock_is_behind_keeps_the_old_secrets_window() {
+    let brief = "name = 'brief'\nextends = 'standard-webhooks'\nrotation.grace = '5m'";
+    let setup = Setup::postgres().contract(brief);
+    let (app, skewed) = with_a_wrong_clock(setup, |now| now - duration("10m")).await;
+    let acme = app.tenant("acme", "brief").await;
+    let hook = acme.webhook().await;
+
+    let path = format!("{}/rotate-secret", hook.path);
+    let new = text(&acme.api.on(skewed).post(&path, json!({})).await.expect(200)["secret"]);
+    acme.publish().await;
+
+    assert_eq!(signers(&hook.receiver.next().await, &[&hook.secret, &new]), [0, 1]);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_node_whose_clock_is_off_signs_no_test_send_with_it() {
+    let (app, skewed) = with_a_wrong_clock(Setup::postgres(), |now| now - duration("10m")).await;
+    let acme = app.tenant("acme", "standard-webhooks").await;
+    let hook = acme.webhook().await;
+
+    let reply = acme.api.on(skewed).post(&format!("{}/test", hook.path), json!({})).await;
+
+    assert!([200, 503].contains(&reply.status), "{}", reply.text);
+    for request in hook.receiver.requests() {
+        let signed: i64 = request.header("webhook-timestamp").unwrap().parse().unwrap();
+        assert!(signed.abs_diff(Clock::system().now().seconds()) < 300);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_node_whose_clock_is_ahead_ends_no_live_lease() {
+    let (app, _) = with_a_wrong_clock(Setup::postgres(), |now| now + duration("10m")).await;
+    let database = app.database().await;
+    let leases = async |condition: &str| {
+        let sql = format!("SELECT key FROM nodes WHERE {condition} ORDER BY key");
+        let rows = database.query(&sql, &[]).await.unwrap();
+        rows.iter().map(|row| row.get(0)).collect::<Vec<i64>>()
+    };
+    let before = leases("true").await;
+
+    // A node takes nothing over in its first three seconds, and no clock of ours moves those.
+    while leases("true").await == before && leases("renewed_at - started_at > 4000").await != before
+    {
+        tokio::time::sleep(duration("100ms")).await;
+    }
+    app.step().await;
+
+    assert_eq!((before.len(), leases("true").await), (2, before.clone()));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_retry_on_another_node_sees_each_change_made_since_it_was_scheduled() {
+    let mut app = Setup::postgres().with(|settings| settings.role = Role::Api).start().await;
+    app.start_node(|settings| settings.role = Role::Worker).await;
+    let acme = app.tenant("acme", "certyneo").await;
+    let (hook, deleted) = (acme.webhook().await, acme.webhook().await);
+    hook.receiver.answer(500);
+    deleted.receiver.answer(500);
+    let event = acme.publish().await;
+    app.settle().await;
+
+    hook.edit(json!({ "url": hook.receiver.url("/edited") })).await.expect(200);
+    acme.api.delete(&deleted.path).await.expect(200);
+    app.advance("1m").await;
+    assert_eq!(hook.last().target, "/edited");
+
+    let revoking = hook.post("rotate-secret", json!({ "revokePrevious": true })).await;
+    let new = text(&revoking.expect(200)["secret"]);
+    app.advance("5m").await;
+    assert_eq!(signers(&hook.last(), &[&hook.secret, &new]), [1]);
+
+    hook.post("disable", json!({})).await.expect(200);
+    app.advance("1d").await;
+    assert_eq!((hook.receiver.count(), deleted.receiver.count()), (3, 1));
+    assert_eq!(acme.state(&event.deliveries[0]).await, "dead: webhook_disabled");
+    assert_eq!(acme.state(&event.deliveries[1]).await, "cancelled");
+}

@@ -9,6 +9,7 @@ on_both_databases!(
     an_answer_that_arrives_after_the_erasure_is_not_kept,
     erasing_a_subject_takes_all_its_events_and_no_other,
     deleting_a_tenant_erases_all_its_data,
+    retention_takes_nothing_that_is_published_while_it_runs,
 );
 
 fn marked(marker: &str) -> Value {
@@ -192,4 +193,49 @@ async fn under_retention_the_databases_size_levels_off() {
         );
     }
     assert!(pages[3] < pages[0] * 5 / 4, "{pages:?}");
+}
+
+async fn retention_takes_nothing_that_is_published_while_it_runs(setup: Setup) {
+    let app = setup.start().await;
+    let acme = app.tenant("acme", "standard-webhooks").await;
+    let _hook = acme.webhook().await;
+    acme.publish_many(2100).await;
+    app.advance("31d").await;
+
+    let ((), mut published) = tokio::join!(app.expire(), async {
+        let mut published = Vec::new();
+        for _ in 0..20 {
+            published.push(acme.publish().await.delivery().to_owned());
+        }
+        published
+    });
+    app.settle().await;
+
+    published.reverse();
+    assert_eq!(acme.deliveries("status=delivered").await, published);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn under_retention_no_table_in_postgresql_keeps_growing() {
+    let app = Setup::postgres().start().await;
+    let (acme, mut months) = (app.tenant("acme", "firmalo").await, Vec::new());
+    let _hook = acme.webhook().await;
+    let database = app.database().await;
+    let tables = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'lacre' ORDER BY 1";
+
+    for _month in 0..3 {
+        acme.publish_many(300).await;
+        app.advance("31d").await;
+        app.expire().await;
+        let mut rows = Vec::new();
+        for table in database.query(tables, &[]).await.unwrap() {
+            let table: String = table.get(0);
+            let count = database.query_one(&format!("SELECT count(*) FROM {table}"), &[]).await;
+            rows.push((table, count.unwrap().get::<_, i64>(0)));
+        }
+        months.push(rows);
+    }
+
+    assert!(!months[0].is_empty());
+    assert_eq!(months[2], months[0]);
 }

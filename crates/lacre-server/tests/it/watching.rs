@@ -90,3 +90,23 @@ impl io::Write for Log {
         Ok(())
     }
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn every_metric_in_the_example_alerts_is_served_from_the_start() {
+    let app = Setup::sqlite().start().await;
+    let alerts = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/alerts.yml");
+    let alerts = std::fs::read_to_string(alerts).unwrap();
+    let metrics = app.admin.get("/metrics").await.text;
+
+    let rules = alerts.lines().filter(|line| !line.contains("summary:"));
+    let words = rules.flat_map(|line| line.split([' ', '(', ')', '[']));
+    let series: Vec<_> = words.filter(|word| word.starts_with("lacre_")).collect();
+
+    assert!(!series.is_empty());
+    for name in series {
+        let is_served = |line: &str| {
+            line.split(' ').next() == Some(name) || line.split('{').next() == Some(name)
+        };
+        assert!(metrics.lines().any(is_served), "no {name} in {metrics}");
+    }
+}

@@ -44,7 +44,7 @@ impl Service {
         check_events(&editor.contract, &events)?;
         let secret = self.choose_secret(editor, None)?;
         let (account, author) = (crate::Account::clone(editor), self.by_account(editor));
-        self.write(move |tx| {
+        self.write_for(editor, move |tx| {
             confirm_tenant(tx, &account)?;
             if tx.count_webhooks(account.realm, true)? >= MOST_LISTENERS {
                 let message = format!(

@@ -115,7 +115,7 @@ impl Service {
         let new = self.check_webhook(editor, new).await?;
         let (account, author) = (Account::clone(editor), self.by_account(editor));
         let (secret, most) = (new.secret.clone(), self.most_webhooks(&account.contract));
-        self.write(move |tx| {
+        self.write_for(editor, move |tx| {
             confirm_tenant(tx, &account)?;
             if tx.count_webhooks(account.realm, false)? >= most {
                 return Err(too_many_webhooks(most));
@@ -229,7 +229,7 @@ impl Service {
     ) -> Result<WebhookView> {
         let (realm, contract, author) =
             (editor.realm, editor.contract.clone(), self.by_account(editor));
-        self.write(move |tx| {
+        self.write_for(editor, move |tx| {
             let mut webhook = find_webhook(tx, realm, &id)?;
             edit(tx, &mut webhook, author.now)?;
             author.record(tx, action, Some(&id))?;

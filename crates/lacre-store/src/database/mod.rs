@@ -8,7 +8,7 @@ mod value;
 
 pub(crate) use value::{FromCell, Row, ToValue, Value, params};
 
-use crate::Result;
+use crate::{Result, StoreError};
 
 /// What a transaction may do, and who may run beside it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +73,10 @@ pub(crate) trait Connection {
     /// May wait to travel with the next query or the commit, which then reports its error.
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<()>;
 
+    /// Unless the query finds a row, the transaction writes nothing and fails with
+    /// [`wrongly_assumed`], here or at a later step. Call it before any write.
+    fn assume(&mut self, sql: &str, params: &[Value]) -> Result<()>;
+
     /// Like `execute`. `values` holds the rows one after another.
     fn insert(&mut self, bulk: &Bulk, values: &[Value]) -> Result<()>;
 
@@ -83,3 +87,7 @@ pub(crate) trait Connection {
 }
 
 pub(crate) type Each<'a> = &'a mut dyn FnMut(&mut Row) -> Result<()>;
+
+fn wrongly_assumed() -> StoreError {
+    StoreError::Contended("something has changed".into())
+}

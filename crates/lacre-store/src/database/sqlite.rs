@@ -10,7 +10,7 @@ use std::{
 use parking_lot::{FairMutex, Mutex};
 use rusqlite::{CachedStatement, types::ValueRef};
 
-use super::{Access, Bulk, Connection, Dialect, Each, Kind, Row, Value};
+use super::{Access, Bulk, Connection, Dialect, Each, Kind, Row, Value, wrongly_assumed};
 use crate::{Result, StoreError};
 
 const SETTINGS: &str = "
@@ -206,6 +206,13 @@ impl Connection for SqliteConnection {
 
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<()> {
         self.query(sql, params, &mut |_| Ok(()))
+    }
+
+    fn assume(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        let mut statement = self.prepare(sql)?;
+        bind(&mut statement, params)?;
+        let holds = statement.raw_query().next()?.is_some();
+        holds.then_some(()).ok_or_else(wrongly_assumed)
     }
 
     fn insert(&mut self, bulk: &Bulk, values: &[Value]) -> Result<()> {

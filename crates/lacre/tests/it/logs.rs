@@ -134,3 +134,19 @@ async fn no_secret_or_payload_reaches_logs_metrics_or_emails() {
         }
     }
 }
+
+#[tokio::test]
+async fn the_cause_of_a_503_is_logged_under_the_requests_id() {
+    let (site, url) = (Site::new(), lacre_testkit::postgres::database_url());
+    let server =
+        site.serve(&format!("--log-format json --database-url {url} --master-key {MASTER_KEY}"));
+    sql(&url, "ALTER TABLE lacre.tenants ADD CONSTRAINT no CHECK (false) NOT VALID").await;
+
+    let request = server.request("POST /v1/tenants").header("x-request-id", "mine-1");
+    let answer = request.json(&json!({ "id": "acme" })).send().await.unwrap();
+
+    assert_eq!(answer.status(), 503);
+    let log = server.stop().1;
+    let line = log.lines().find(|line| line.contains("mine-1")).expect(&log);
+    assert!(line.contains("violates check constraint"), "{line}");
+}

@@ -12,7 +12,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::wire::{Boxed, Encoded};
 use crate::{
     Result, StoreError,
-    database::{Access, Bulk, Connection, Dialect, Each, Kind, Row, Value},
+    database::{Access, Bulk, Connection, Dialect, Each, Kind, Row, Value, wrongly_assumed},
 };
 
 /// Longer than a frozen node can hold a lock, and shorter than a lease.
@@ -37,7 +37,20 @@ pub(super) struct PostgresConnection {
     runtime: Option<Runtime>,
     statements: HashMap<String, Statement>,
     waiting: Vec<(Statement, Vec<Encoded>)>,
+    assumption: Option<Assumption>,
+    /// From any statement until `COMMIT` is sent, which ends a transaction even if that has failed.
+    in_transaction: bool,
     timed_out: bool,
+}
+
+/// A waiting query that must find a row. If it does, it sets `lacre.holds`, without which the
+/// inserts that follow it do nothing: so they and the commit can travel with it. Raising an error
+/// would do too, but would fill the server's log.
+struct Assumption {
+    /// Its place among the waiting statements.
+    position: usize,
+    /// Whether all that waits after it are such inserts.
+    guards_all: bool,
 }
 
 impl PostgresConnection {
@@ -52,6 +65,8 @@ impl PostgresConnection {
             runtime: Some(runtime),
             statements: HashMap::default(),
             waiting: Vec::new(),
+            assumption: None,
+            in_transaction: false,
             timed_out: false,
         })
     }
@@ -78,15 +93,20 @@ impl PostgresConnection {
         &mut self,
         last: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T> {
-        let waiting = std::mem::take(&mut self.waiting);
+        let (waiting, assumption) = (std::mem::take(&mut self.waiting), self.assumption.take());
         let earlier = waiting.iter().map(|(sql, params)| self.client.execute_raw(sql, params));
         let answers =
             within_deadline(self.runtime(), try_join(try_join_all(earlier), last(&self.client)));
         self.timed_out |= answers.is_none();
-        Ok(answers.ok_or_else(silent)??.1)
+        let (row_counts, answer) = answers.ok_or_else(silent)??;
+        match assumption.is_some_and(|assumption| row_counts[assumption.position] == 0) {
+            true => Err(wrongly_assumed()),
+            false => Ok(answer),
+        }
     }
 
     fn prepare(&mut self, sql: &str) -> Result<Statement> {
+        self.in_transaction = true;
         if let Some(statement) = self.statements.get(sql) {
             return Ok(statement.clone());
         }
@@ -164,12 +184,17 @@ impl Connection for PostgresConnection {
     }
 
     fn commit(&mut self) -> Result<()> {
+        if self.assumption.as_ref().is_some_and(|assumption| !assumption.guards_all) {
+            self.round_trip(async |_| Ok(()))?;
+        }
+        self.in_transaction = false;
         self.round_trip(async |client| client.batch_execute("COMMIT").await)
     }
 
     fn rollback(&mut self) {
         self.waiting.clear();
-        if self.is_reusable() {
+        self.assumption = None;
+        if std::mem::take(&mut self.in_transaction) && self.is_reusable() {
             let rolled_back =
                 self.round_trip(async |client| client.batch_execute("ROLLBACK").await);
             self.timed_out |= rolled_back.is_err();
@@ -182,12 +207,27 @@ impl Connection for PostgresConnection {
     }
 
     fn execute(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        self.assumption.iter_mut().for_each(|assumption| assumption.guards_all = false);
         self.defer(sql, params.iter())
+    }
+
+    fn assume(&mut self, sql: &str, params: &[Value]) -> Result<()> {
+        let sql = format!("SELECT set_config('lacre.holds', 'yes', true) WHERE EXISTS ({sql})");
+        self.defer(&sql, params.iter())?;
+        self.assumption = Some(Assumption { position: self.waiting.len() - 1, guards_all: true });
+        Ok(())
     }
 
     fn insert(&mut self, bulk: &Bulk, values: &[Value]) -> Result<()> {
         let arrays = unnest(bulk.columns.iter().map(|(_, kind)| *kind));
-        self.defer(&bulk.sql(&format!("SELECT {arrays}")), columns(values, bulk.columns.len()))
+        let guard = match self.assumption {
+            Some(_) => "WHERE current_setting('lacre.holds', true) = 'yes'",
+            None => "",
+        };
+        self.defer(
+            &bulk.sql(&format!("SELECT {arrays} {guard}")),
+            columns(values, bulk.columns.len()),
+        )
     }
 
     fn query(&mut self, sql: &str, params: &[Value], each: Each) -> Result<()> {

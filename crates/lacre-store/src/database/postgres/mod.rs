@@ -25,8 +25,14 @@ pub(crate) struct Postgres {
 
 impl Postgres {
     pub fn new(url: &str, tls: Arc<rustls::ClientConfig>) -> Result<Self> {
-        let tls = MakeRustlsConnect::new(Arc::unwrap_or_clone(tls));
-        Ok(Self { config: parse_url(url)?, tls, idle: Mutex::default() })
+        let mut tls = Arc::unwrap_or_clone(tls);
+        // A server asks for it under `sslnegotiation=direct`.
+        tls.alpn_protocols = vec![b"postgresql".to_vec()];
+        Ok(Self {
+            config: parse_url(url)?,
+            tls: MakeRustlsConnect::new(tls),
+            idle: Mutex::default(),
+        })
     }
 
     pub fn with<T>(&self, run: impl FnOnce(&mut dyn Connection) -> T) -> Result<T> {
@@ -58,11 +64,17 @@ fn parse_url(url: &str) -> Result<Config> {
         )
     })?;
     // A local server usually offers TLS with a self-signed certificate, and needs none.
-    if config.get_ssl_mode() == SslMode::Prefer && config.get_hosts().iter().all(is_local) {
+    let local = config.get_hosts().iter().all(is_local)
+        && config.get_hostaddrs().iter().all(std::net::IpAddr::is_loopback);
+    if config.get_ssl_mode() == SslMode::Prefer && local {
         config.ssl_mode(SslMode::Disable);
     }
     if config.get_application_name().is_none() {
         config.application_name("lacre");
+    }
+    // For each address, so that a silent one leaves time for the next.
+    if config.get_connect_timeout().is_none() {
+        config.connect_timeout(Duration::from_secs(2));
     }
     config.keepalives_idle(Duration::from_secs(30));
     Ok(config)
@@ -74,5 +86,23 @@ fn is_local(host: &Host) -> bool {
             name == "localhost" || name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
         }
         Host::Unix(_) => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tls_is_given_up_only_for_a_server_on_this_machine() {
+        for (url, mode) in [
+            ("postgres://localhost/lacre", SslMode::Disable),
+            ("postgres://localhost,db.test/lacre", SslMode::Prefer),
+            ("postgres://localhost/lacre?hostaddr=192.0.2.5", SslMode::Prefer),
+            ("postgres:///lacre?hostaddr=192.0.2.5", SslMode::Prefer),
+            ("postgres://localhost/lacre?sslmode=verify-full", SslMode::Require),
+        ] {
+            assert_eq!(parse_url(url).unwrap().get_ssl_mode(), mode, "{url}");
+        }
     }
 }

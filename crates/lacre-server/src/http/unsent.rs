@@ -1,0 +1,76 @@
+//! Large answers are paid for until they have been sent, so that clients that never read theirs
+//! cannot use up the memory.
+
+use axum::{
+    body::{Body, Bytes, HttpBody, to_bytes},
+    http::{HeaderValue, Method, Request, Uri, header::AUTHORIZATION},
+    response::{IntoResponse, Response},
+};
+use lacre_service::{Error, ErrorKind};
+
+use crate::{
+    api::{ApiError, bearer_key},
+    memory::{Budget, Claim, SMALL},
+};
+
+static UNSENT: Budget = Budget::new(64 << 20, 16 << 20);
+
+/// Who an answer is for.
+pub(super) struct Recipient {
+    uri: Uri,
+    authorization: Option<HeaderValue>,
+}
+
+struct Paid {
+    bytes: Bytes,
+    _claim: Claim,
+}
+
+impl AsRef<[u8]> for Paid {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Recipient {
+    /// None for a publisher, whose answer no tenant may crowd out.
+    pub fn of<B>(request: &Request<B>) -> Option<Self> {
+        (!is_publish(request.method(), request.uri())).then(|| Self {
+            uri: request.uri().clone(),
+            authorization: request.headers().get(AUTHORIZATION).cloned(),
+        })
+    }
+
+    /// The key that the API has accepted, or the tenant whose pages these are.
+    fn holder(&self) -> &str {
+        let mut segments = self.uri.path().split('/').skip(1);
+        match segments.next() {
+            Some("v1") => self.authorization.as_ref().and_then(bearer_key),
+            Some("portal") => segments.next(),
+            area => area,
+        }
+        .unwrap_or_default()
+    }
+
+    pub async fn charge(self, response: Response) -> Response {
+        let size = response.body().size_hint().lower() as usize;
+        if size <= SMALL {
+            return response;
+        }
+        let (head, body) = response.into_parts();
+        match (UNSENT.claim(self.holder(), size), to_bytes(body, size).await) {
+            (Some(_claim), Ok(bytes)) => {
+                Response::from_parts(head, Body::from(Bytes::from_owner(Paid { bytes, _claim })))
+            }
+            _ => {
+                let message = "The request was carried out, but too many large answers are still \
+                               unread for this one to be sent";
+                ApiError(Error::new(ErrorKind::Unavailable, "overloaded", message)).into_response()
+            }
+        }
+    }
+}
+
+pub(super) fn is_publish(method: &Method, uri: &Uri) -> bool {
+    method == Method::POST && uri.path().starts_with("/v1/events")
+}

@@ -1,0 +1,110 @@
+//! Taking turns at the store, so that no tenant, and no stranger, gets all of it.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use lacre_store::{Realm, Tx};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+
+use crate::{Account, Error, Result, Service};
+
+const READERS_IN_A_SHARE: usize = 2;
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// After a change, its tenant waits this many times as long as it took.
+const REST_PER_WORK: u32 = 9;
+const LONGEST_REST: Duration = Duration::from_millis(250);
+
+pub(crate) struct Shares {
+    searches: ByTenant,
+    changes: ByTenant,
+    visitors: Arc<Semaphore>,
+    /// Held while a publisher loads a tenant that is not cached.
+    pub loading: Arc<Semaphore>,
+}
+
+/// Tenants are spread over these by key.
+struct ByTenant([Arc<Semaphore>; 61]);
+
+impl ByTenant {
+    fn new(permits: usize) -> Self {
+        Self(std::array::from_fn(|_| Arc::new(Semaphore::new(permits))))
+    }
+
+    fn of(&self, realm: Realm) -> &Arc<Semaphore> {
+        &self.0[realm.tenant().0 as usize % self.0.len()]
+    }
+}
+
+impl Default for Shares {
+    fn default() -> Self {
+        Self {
+            searches: ByTenant::new(READERS_IN_A_SHARE),
+            changes: ByTenant::new(1),
+            visitors: Arc::new(Semaphore::new(READERS_IN_A_SHARE)),
+            loading: Arc::new(Semaphore::new(1)),
+        }
+    }
+}
+
+pub(crate) async fn wait_for(share: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
+    let permit = tokio::time::timeout(LONGEST_WAIT, share.clone().acquire_owned()).await;
+    permit.ok().and_then(Result::ok).ok_or_else(Error::store_unavailable)
+}
+
+impl Service {
+    /// A read that may be large. One tenant gets only some of the readers.
+    pub(crate) async fn search<T: Send + 'static>(
+        &self,
+        realm: Realm,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.read_within(self.shares.searches.of(realm), work).await
+    }
+
+    /// A read for someone who has yet to be identified. A flood of those gets only some of the
+    /// readers.
+    pub(crate) async fn read_for_visitor<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.read_within(&self.shares.visitors, work).await
+    }
+
+    async fn read_within<T: Send + 'static>(
+        &self,
+        share: &Arc<Semaphore>,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let permit = wait_for(share).await?;
+        self.read(move |tx| {
+            let _permit = permit;
+            work(tx)
+        })
+        .await
+    }
+
+    /// A change to an account. Everyone's deliveries wait while it runs, so a tenant's own changes
+    /// go one at a time, and take a tenth of the store's time at most.
+    pub(crate) async fn write_for<T: Send + 'static>(
+        &self,
+        account: &Account,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if account.is_platform() {
+            return self.write(work).await;
+        }
+        let turn = wait_for(self.shares.changes.of(account.realm)).await?;
+        let (store, (reply, answer)) = (self.context.store.clone(), oneshot::channel());
+        // A task of its own, so that hanging up does not skip the rest.
+        tokio::spawn(async move {
+            let (_turn, started) = (turn, Instant::now());
+            let result = store.write(work).await;
+            drop(store);
+            _ = reply.send(result);
+            tokio::time::sleep((started.elapsed() * REST_PER_WORK).min(LONGEST_REST)).await;
+        });
+        answer.await.unwrap_or_else(|_| Err(Error::store_unavailable()))
+    }
+}
