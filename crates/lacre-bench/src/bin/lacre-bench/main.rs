@@ -50,10 +50,13 @@ async fn benchmark(options: &Options) -> Result<()> {
     let (large, small): (Vec<_>, Vec<_>) = chosen.partition(|scenario| scenario.shares_a_store());
     let mut report = Report::new(options)?;
     let mut failures = 0;
-    // The large stores come last, so that writing them back to disk disturbs nothing else.
-    let small = contenders.iter().flat_map(|who| small.chunks(1).map(move |one| (who, one)));
-    let large = contenders.iter().map(|who| (who, large.as_slice()));
-    for (contender, scenarios) in small.chain(large) {
+    // Contenders take turns, so that a slow spell of the machine falls on all alike. The large
+    // stores come last, so that writing them back to disk disturbs nothing else.
+    let small = (0..options.rounds)
+        .flat_map(|round| small.chunks(1).filter(move |one| round == 0 || one[0].is_repeated()));
+    let runs = small.chain([large.as_slice()]);
+    for (contender, scenarios) in runs.flat_map(|run| contenders.iter().map(move |who| (who, run)))
+    {
         if let Err(error) = scenario::run(scenarios, contender, options, &mut report).await {
             eprintln!("{} FAILED {scenarios:?}: {error:#}", contender.column().title());
             failures += 1;

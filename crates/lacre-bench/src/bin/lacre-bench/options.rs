@@ -35,6 +35,9 @@ pub struct Options {
     /// How long each run publishes
     #[arg(long, default_value = "10s", value_parser = humantime::parse_duration)]
     pub duration: Duration,
+    /// How often each rate and p99 is measured; the median is reported
+    #[arg(long, default_value_t = 3, value_parser = positive)]
+    pub rounds: usize,
     /// Load before each run that is not counted
     #[arg(long, default_value = "500ms", value_parser = humantime::parse_duration)]
     pub warm_up: Duration,

@@ -35,7 +35,7 @@ pub struct Options {
     /// Decides the order of faults, the batches and each receiver's answers, but not their timing
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// The least number of events that `chaos` has accepted
+    /// The least number of events that `chaos` has accepted, and that expire in `retention`
     #[arg(long, default_value_t = 10_000)]
     events: usize,
     /// How often `chaos` sends SIGKILL. Its other faults are in proportion

@@ -35,14 +35,14 @@ impl Column {
 }
 
 /// Microseconds for each event.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Cpu {
     pub server: Option<f64>,
     pub databases: Option<f64>,
     pub benchmark: Option<f64>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Figure {
     pub value: f64,
     #[serde(rename = "cpuMicrosecondsPerEvent")]
@@ -67,6 +67,7 @@ type Figures = BTreeMap<Row, BTreeMap<Column, Figure>>;
 
 pub struct Report {
     figures: Figures,
+    rounds: BTreeMap<(Row, Column), Vec<Figure>>,
     out: Option<PathBuf>,
 }
 
@@ -81,12 +82,14 @@ impl Report {
                     .with_context(|| earlier.display().to_string())?;
             }
         }
-        Ok(Self { figures, out: options.out.clone() })
+        Ok(Self { figures, rounds: BTreeMap::new(), out: options.out.clone() })
     }
 
     pub fn record(&mut self, row: Row, column: Column, figure: Figure) -> Result<()> {
         eprintln!("{}", table::progress_line(row, column, &figure));
-        self.figures.entry(row).or_default().insert(column, figure);
+        let rounds = self.rounds.entry((row, column)).or_default();
+        rounds.push(figure);
+        self.figures.entry(row).or_default().insert(column, median(rounds));
         if let Some(out) = &self.out {
             fs::write(out.join("results.json"), serde_json::to_string_pretty(&self.figures)?)?;
             let markdown = format!("{}\n{}", self.table(), table::details(&self.figures));
@@ -98,6 +101,15 @@ impl Report {
 
     pub fn table(&self) -> String {
         table::summary(&self.figures)
+    }
+}
+
+fn median(rounds: &mut [Figure]) -> Figure {
+    rounds.sort_by(|a, b| a.value.total_cmp(&b.value));
+    let values: Vec<_> = rounds.iter().map(|figure| number(figure.value)).collect();
+    match rounds {
+        [only] => only.clone(),
+        _ => rounds[rounds.len() / 2].clone().note(format!("median of {}", values.join(" / "))),
     }
 }
 
@@ -122,6 +134,15 @@ mod tests {
     fn numbers_keep_three_digits() {
         let shown = [0.614, 14.94, 99.96, 850.4, 1794.0, 28_460.0, 1_234_567.0].map(number);
         assert_eq!(shown, ["0.61", "14.9", "100", "850", "1,790", "28,500", "1,230,000"]);
+    }
+
+    #[test]
+    fn of_several_rounds_the_median_is_kept_and_all_are_noted() {
+        let figure = median(&mut [300.0, 100.0, 200.0].map(Figure::of));
+        assert_eq!(
+            (figure.value, figure.notes.concat()),
+            (200.0, "median of 100 / 200 / 300".into())
+        );
     }
 
     #[test]

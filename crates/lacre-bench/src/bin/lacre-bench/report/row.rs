@@ -14,6 +14,7 @@ pub enum Row {
     Latency,
     NoneHanging,
     Hanging,
+    Editing,
     Resume,
     Stored,
     Idle,
@@ -51,6 +52,7 @@ impl Row {
             Self::Latency => ("p99 at 500/s", " ms"),
             Self::NoneHanging => ("p99 at 1,000/s", " ms"),
             Self::Hanging => ("The same, beside 10 hanging webhooks", " ms"),
+            Self::Editing => ("The same, beside a tenant that keeps editing", " ms"),
             Self::Resume => ("Resumed after kill -9", " s"),
             Self::Stored => ("Stored per event", " B"),
             Self::Idle => ("Memory, idle", " MB"),
@@ -95,7 +97,7 @@ impl Row {
             | (Self::AfterRetries, _) => at_least(0.7, Some((Self::Base, column))),
             (Self::Lists, _) => at_most(20.0, None),
             (Self::OverloadRefused, _) => at_least(1.0, None),
-            (Self::NoneHanging | Self::OverloadMemory, _) => None,
+            (Self::NoneHanging | Self::Editing | Self::OverloadMemory, _) => None,
         }
     }
 }

@@ -38,10 +38,19 @@ pub async fn run(rig: &mut Rig<'_>, scenarios: &[Scenario], record: Record<'_>) 
         record(Row::Lists, figure.note(&size))?;
     }
     if scenarios.contains(&Scenario::Filled) {
-        record(Row::Filled, rig.throughput(&tenants, rig.base_load()).await?.note(&size))?;
+        for _ in 0..rig.options.rounds {
+            record(Row::Filled, rig.throughput(&tenants, rig.base_load()).await?.note(&size))?;
+        }
     }
     if scenarios.contains(&Scenario::Retention) {
-        record(Row::Retention, retention(rig, &tenants, &landmarks).await?.note(&size))?;
+        let newest = Landmark::publish(rig.product.api(), &tenants.id(0)).await?;
+        expire_everything(rig, &landmarks[0]).await?;
+        for _ in 0..rig.options.rounds {
+            let figure = rig.throughput(&tenants, rig.base_load()).await?;
+            let at_work = newest.is_stored(rig.product.api()).await?;
+            ensure!(at_work, "retention ran out of work: raise --stored");
+            record(Row::Retention, figure.note(&size))?;
+        }
     }
     Ok(())
 }
@@ -68,17 +77,13 @@ async fn waiting(rig: &Rig<'_>, tenants: &Tenants, record: Record<'_>) -> Result
     Ok(accepted)
 }
 
-/// Everything expires at once. The figure stands only if retention is at work throughout.
-async fn retention(rig: &mut Rig<'_>, tenants: &Tenants, oldest: &[Landmark]) -> Result<Figure> {
-    let newest = Landmark::publish(rig.product.api(), &tenants.id(0)).await?;
+/// Returns once retention is at work.
+async fn expire_everything(rig: &mut Rig<'_>, oldest: &Landmark) -> Result<()> {
     let lacre = rig.lacre()?;
     lacre.stop().await?;
     lacre.launch = lacre.launch.with("--retention", "1s");
     lacre.start().await?;
     let api = rig.product.api();
-    let started = async || Ok(!oldest[0].is_stored(api).await?);
-    wait_until("retention removes the oldest event", rig.options.patience, started).await?;
-    let figure = rig.throughput(tenants, rig.base_load()).await?;
-    ensure!(newest.is_stored(api).await?, "retention ran out of work: raise --stored");
-    Ok(figure)
+    let started = async || Ok(!oldest.is_stored(api).await?);
+    wait_until("retention removes the oldest event", rig.options.patience, started).await.map(drop)
 }

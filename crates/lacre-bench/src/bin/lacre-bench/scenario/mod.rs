@@ -41,6 +41,8 @@ pub enum Scenario {
     Resume,
     /// p99 at 1,000 a second, without and with neighbours that hang
     Hanging,
+    /// p99 at 1,000 a second, beside a tenant that makes as many changes as it may
+    Editing,
     /// The base load, spread over very many tenants
     Tenants,
     /// Draining a backlog of retries, and the base load afterwards
@@ -60,6 +62,14 @@ pub enum Scenario {
 impl Scenario {
     pub fn shares_a_store(self) -> bool {
         matches!(self, Self::Waiting | Self::Lists | Self::Filled | Self::Retention)
+    }
+
+    /// The others vary little with the machine's speed of the moment.
+    pub fn is_repeated(self) -> bool {
+        !matches!(
+            self,
+            Self::Idle | Self::Stored | Self::SlowSingle | Self::Resume | Self::Overload
+        )
     }
 
     fn runs_on(self, svix: &SvixOptions) -> bool {
@@ -88,6 +98,8 @@ pub async fn run(
     if matches!(contender, Contender::Svix(svix) if !first.runs_on(svix)) {
         return Ok(());
     }
+    // What the last scenario left unwritten would hold up this one's commits.
+    tokio::process::Command::new("sync").status().await?;
     let authority = Authority::new();
     let acceptor = authority.certificate().server_config().into();
     let (tls, files) = match first {
@@ -118,6 +130,7 @@ pub async fn run(
             }
             Scenario::Resume => record(Row::Resume, recovery::resume(rig).await?),
             Scenario::Hanging => steady::hanging(rig, record).await,
+            Scenario::Editing => record(Row::Editing, steady::editing(rig).await?),
             Scenario::Retries => recovery::retries(rig, record).await,
             Scenario::Overload => recovery::overload(rig, record).await,
             Scenario::Waiting | Scenario::Lists | Scenario::Filled | Scenario::Retention => {

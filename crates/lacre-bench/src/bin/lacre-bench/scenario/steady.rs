@@ -3,8 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::future::try_join_all;
+use lacre_bench::api::{Api, text};
 use lacre_bench::payload::Payload;
 use lacre_bench::receiver::Reply;
+use serde_json::json;
 
 use super::Record;
 use crate::load::Load;
@@ -52,6 +55,27 @@ pub async fn hanging(rig: &mut Rig<'_>, record: Record<'_>) -> Result<()> {
         record(row, rig.p99(&tenants, 1000).await?)?;
     }
     Ok(())
+}
+
+pub async fn editing(rig: &mut Rig<'_>) -> Result<Figure> {
+    let tenants = rig.create(Tenants::new(100, Payload::Envelope(300))).await?;
+    let (platform, tenant) = (rig.product.api(), tenants.id(0));
+    let keys = format!("/v1/tenants/{tenant}/keys");
+    let key = platform.post(&keys, &json!({ "environment": "live" })).await?;
+    let api = Api::new(platform.address, text(&key, "key")?)?;
+    let webhooks = api.get("/v1/webhooks").await?;
+    let path = format!("/v1/webhooks/{}", text(&webhooks["data"][0], "id")?);
+    // Together just under the key's 100 requests a second.
+    let editors = (0..4).map(async |_| -> Result<()> {
+        loop {
+            api.patch(&path, &json!({ "description": "edited" })).await?;
+            tokio::time::sleep(Duration::from_millis(40)).await;
+        }
+    });
+    tokio::select! {
+        figure = rig.p99(&tenants, 1000) => figure,
+        Err(error) = try_join_all(editors) => Err(error),
+    }
 }
 
 pub async fn stored(rig: &mut Rig<'_>) -> Result<Figure> {

@@ -4,6 +4,7 @@ mod chaos;
 mod cluster;
 mod node_failure;
 mod outage;
+mod retention;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -31,6 +32,8 @@ pub enum Scenario {
     DatabaseFreezes,
     /// The same when it has no room for writes
     DatabaseFills,
+    /// A large history expires while events are published: what is pending or dead stays
+    Retention,
     /// Nodes start together on an empty store; without a fault, nothing arrives twice
     Calm,
     /// A backlog accepted by one node is sent by all three
@@ -51,7 +54,7 @@ impl Scenario {
     pub fn runs_on(self, engine: Engine) -> bool {
         use Scenario::*;
         engine == Engine::Postgres
-            || matches!(self, Chaos | Shutdown | Kill | DatabaseFills | Calm | OneKey)
+            || matches!(self, Chaos | Shutdown | Kill | DatabaseFills | Retention | Calm | OneKey)
     }
 
     pub async fn run(self, engine: Engine, options: &Options) -> Result<String> {
@@ -65,6 +68,7 @@ impl Scenario {
             Self::DatabaseStops => outage::run(site, Outage::Stop, seed).await,
             Self::DatabaseFreezes => outage::run(site, Outage::Freeze, seed).await,
             Self::DatabaseFills => outage::run(site, Outage::Full, seed).await,
+            Self::Retention => retention::run(site, options.events).await,
             Self::Calm => cluster::calm(site, seed).await,
             Self::Spread => cluster::spread(site).await,
             Self::Roles => cluster::roles(site).await,
