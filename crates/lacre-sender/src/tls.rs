@@ -5,7 +5,7 @@ use std::{io, sync::Arc};
 use lacre_core::FailureKind;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{Resumption, verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{self, WebPkiSupportedAlgorithms, ring::kx_group};
+use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject};
 use rustls::server::ParsedCertificate;
 use rustls::{
@@ -27,9 +27,7 @@ pub fn tls_config(extra_roots_pem: Option<&[u8]>) -> Result<Arc<ClientConfig>, S
         add_roots(&mut roots, pem)?;
     }
     #[allow(deprecated, reason = "only for lacking post-quantum key exchange, as the manual says")]
-    let mut provider = crypto::ring::default_provider();
-    // The provider's own first choice, P-384, makes a handshake several times dearer on both sides.
-    provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    let provider = crypto::ring::default_provider();
     let verifier = Verifier { roots, algorithms: provider.signature_verification_algorithms };
     let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()?

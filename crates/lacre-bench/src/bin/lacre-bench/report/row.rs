@@ -22,6 +22,7 @@ pub enum Row {
     Https,
     Slow,
     SlowHttps,
+    SlowHttpsCold,
     SlowSingle,
     Tenants,
     Filled,
@@ -60,6 +61,7 @@ impl Row {
             Self::Https => ("1,000 HTTPS webhooks", PER_SECOND),
             Self::Slow => ("1,000 webhooks of 200 ms", PER_SECOND),
             Self::SlowHttps => ("1,000 HTTPS webhooks of 200 ms", PER_SECOND),
+            Self::SlowHttpsCold => ("The same, while its connections are opened", PER_SECOND),
             Self::SlowSingle => ("One webhook of 200 ms", PER_SECOND),
             Self::Tenants => ("Base, with many tenants", PER_SECOND),
             Self::Filled => ("Base, on a large store", PER_SECOND),
@@ -97,7 +99,9 @@ impl Row {
             | (Self::AfterRetries, _) => at_least(0.7, Some((Self::Base, column))),
             (Self::Lists, _) => at_most(20.0, None),
             (Self::OverloadRefused, _) => at_least(1.0, None),
-            (Self::NoneHanging | Self::Editing | Self::OverloadMemory, _) => None,
+            (Self::NoneHanging | Self::Editing | Self::SlowHttpsCold | Self::OverloadMemory, _) => {
+                None
+            }
         }
     }
 }

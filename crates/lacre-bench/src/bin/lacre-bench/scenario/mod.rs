@@ -33,7 +33,7 @@ pub enum Scenario {
     Https,
     /// 1,000 webhooks that answer after 200 ms
     Slow,
-    /// The same over HTTPS
+    /// The same over HTTPS: while thousands of connections are opened, and afterwards
     SlowHttps,
     /// One webhook that answers after 200 ms
     SlowSingle,
@@ -123,7 +123,7 @@ pub async fn run(
             Scenario::Stored => record(Row::Stored, steady::stored(rig).await?),
             Scenario::Https => record(Row::Https, steady::base(rig, 1000).await?),
             Scenario::Slow => record(Row::Slow, steady::slow(rig, 1000).await?),
-            Scenario::SlowHttps => record(Row::SlowHttps, steady::slow(rig, 1000).await?),
+            Scenario::SlowHttps => steady::slow_https(rig, record).await,
             Scenario::SlowSingle => record(Row::SlowSingle, steady::slow(rig, 1).await?),
             Scenario::Tenants => {
                 record(Row::Tenants, steady::base(rig, options.many_tenants).await?)

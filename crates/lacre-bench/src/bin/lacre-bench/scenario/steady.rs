@@ -14,6 +14,8 @@ use crate::load::Load;
 use crate::report::{Figure, Row};
 use crate::rig::{Rig, Tenants};
 
+const SLOWLY: Reply = Reply::AcceptAfter(Duration::from_millis(200));
+
 pub async fn idle(rig: &mut Rig<'_>) -> Result<Figure> {
     rig.create(Tenants::base()).await?;
     tokio::time::sleep(Duration::from_secs(1)).await;
@@ -92,9 +94,18 @@ pub async fn stored(rig: &mut Rig<'_>) -> Result<Figure> {
 
 pub async fn slow(rig: &mut Rig<'_>, webhooks: usize) -> Result<Figure> {
     let tenants = rig.create(Tenants::new(webhooks, Payload::Signature)).await?;
-    rig.reply.set(Reply::AcceptAfter(Duration::from_millis(200)));
+    rig.reply.set(SLOWLY);
     let load = rig.base_load();
     // Publishing far outruns a single slow webhook, whose backlog would take minutes to drain.
     let events = (400.0 * load.duration.as_secs_f64()).ceil() as usize * webhooks;
     rig.throughput(&tenants, Load { events, ..load }).await
+}
+
+pub async fn slow_https(rig: &mut Rig<'_>, record: Record<'_>) -> Result<()> {
+    let tenants = rig.create(Tenants::new(1000, Payload::Signature)).await?;
+    rig.reply.set(SLOWLY);
+    for row in [Row::SlowHttpsCold, Row::SlowHttps] {
+        record(row, rig.throughput(&tenants, rig.base_load()).await?)?;
+    }
+    Ok(())
 }
