@@ -1,8 +1,9 @@
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Instant;
 
 use lacre_core::Timestamp;
 use lacre_sender::Sender;
 use lacre_store::Store;
+use parking_lot::RwLock;
 
 use crate::{Clock, Directory, Metrics};
 
@@ -13,22 +14,23 @@ pub struct Context {
     pub sender: Sender,
     pub metrics: Metrics,
     pub(crate) clock: Clock,
-    correction_millis: AtomicI64,
+    /// When it was read is on the monotonic clock, which setting the wrong one right does not move.
+    database_time: RwLock<Option<(Timestamp, Instant)>>,
 }
 
 impl Context {
     pub fn new(store: Store, directory: Directory, sender: Sender, clock: Clock) -> Self {
-        let (metrics, correction_millis) = Default::default();
-        Self { store, directory, sender, metrics, clock, correction_millis }
+        let (metrics, database_time) = Default::default();
+        Self { store, directory, sender, metrics, clock, database_time }
     }
 
     /// This node's time or, while that is known to be wrong, the database's.
     pub fn now(&self) -> Timestamp {
-        let correction = self.correction_millis.load(Ordering::Relaxed);
-        Timestamp::from_millis(self.clock.now().millis() + correction)
+        self.database_time.read().map_or_else(|| self.clock.now(), |(time, at)| time + at.elapsed())
     }
 
-    pub(crate) fn correct_clock_by(&self, millis: i64) {
-        self.correction_millis.store(millis, Ordering::Relaxed);
+    /// None goes back to the node's own clock.
+    pub(crate) fn follow_database(&self, time: Option<Timestamp>) {
+        *self.database_time.write() = time.map(|time| (time, Instant::now()));
     }
 }

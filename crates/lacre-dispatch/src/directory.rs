@@ -62,7 +62,8 @@ pub struct Directory {
 struct Cache {
     by_key: HashMap<TenantKey, Arc<Profile>>,
     by_id: HashMap<String, TenantKey>,
-    /// The blocks of tenants that have been loaded whole.
+    /// The blocks of tenants that have been loaded whole. They outlast a full cache, which loading
+    /// them again would only fill again.
     blocks: HashSet<i64>,
     formats: HashMap<i64, Arc<BodyFormat>>,
     /// The revision at which each tenant last changed, for changes up to `revision`.

@@ -125,11 +125,8 @@ impl Service {
     async fn caller_with(&self, hash: KeyHash) -> Result<Caller> {
         let known = self.known_keys.read().get(&hash).copied();
         known.flatten().iter().try_for_each(|requester| self.requests.check(requester))?;
-        let find = move |tx: &mut Tx| Ok(tx.api_key_by_hash(&hash)?);
-        let found = match known {
-            Some(_) => self.read(find).await?,
-            None => self.read_for_visitor(find).await?,
-        };
+        let found =
+            self.read_for_key(known.is_some(), move |tx| Ok(tx.api_key_by_hash(&hash)?)).await?;
         let Some(key) = found else {
             self.known_keys.write().remove(&hash);
             let message = "The key is not valid; it may have been revoked";
@@ -141,6 +138,15 @@ impl Service {
             caller.requester.iter().try_for_each(|requester| self.requests.check(requester))?;
         }
         Ok(caller)
+    }
+
+    /// Whoever has a key that was valid before does not queue with strangers.
+    async fn read_for_key<T: Send + 'static>(
+        &self,
+        is_known: bool,
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if is_known { self.read(work).await } else { self.read_for_visitor(work).await }
     }
 
     /// Like `authenticate`, from memory.
@@ -159,7 +165,9 @@ impl Service {
 
     async fn load_publisher(&self, hash: KeyHash) -> Result<Publisher> {
         let context = self.context.clone();
-        let read_at = self.read_for_visitor(move |tx| Ok(context.directory.read_at(tx)?)).await?;
+        let known = self.known_keys.read().contains_key(&hash);
+        let read_at =
+            self.read_for_key(known, move |tx| Ok(context.directory.read_at(tx)?)).await?;
         self.caller_with(hash).await?.require(KeyScope::Publish)?;
         let publisher = Publisher { hash, read_at };
         self.publishers.write().insert(hash, publisher);

@@ -5,7 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use lacre_store::{Realm, Tx};
+use foldhash::HashMap;
+use lacre_store::{Realm, TenantKey, Tx};
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use crate::{Account, Error, Result, Service};
@@ -24,16 +26,20 @@ pub(crate) struct Shares {
     pub loading: Arc<Semaphore>,
 }
 
-/// Tenants are spread over these by key.
-struct ByTenant([Arc<Semaphore>; 61]);
+struct ByTenant {
+    permits: usize,
+    in_use: Mutex<HashMap<TenantKey, Arc<Semaphore>>>,
+}
 
 impl ByTenant {
     fn new(permits: usize) -> Self {
-        Self(std::array::from_fn(|_| Arc::new(Semaphore::new(permits))))
+        Self { permits, in_use: Mutex::default() }
     }
 
-    fn of(&self, realm: Realm) -> &Arc<Semaphore> {
-        &self.0[realm.tenant().0 as usize % self.0.len()]
+    fn of(&self, realm: Realm) -> Arc<Semaphore> {
+        let mut in_use = self.in_use.lock();
+        in_use.retain(|_, share| Arc::strong_count(share) > 1);
+        in_use.entry(realm.tenant()).or_insert_with(|| Semaphore::new(self.permits).into()).clone()
     }
 }
 
@@ -60,7 +66,7 @@ impl Service {
         realm: Realm,
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.read_within(self.shares.searches.of(realm), work).await
+        self.read_within(&self.shares.searches.of(realm), work).await
     }
 
     /// A read for someone who has yet to be identified. A flood of those gets only some of the
@@ -95,7 +101,9 @@ impl Service {
         if account.is_platform() {
             return self.write(work).await;
         }
-        let turn = wait_for(self.shares.changes.of(account.realm)).await?;
+        let turn = wait_for(&self.shares.changes.of(account.realm))
+            .await
+            .map_err(|_| Error::overloaded())?;
         let (store, (reply, answer)) = (self.context.store.clone(), oneshot::channel());
         // A task of its own, so that hanging up does not skip the rest.
         tokio::spawn(async move {

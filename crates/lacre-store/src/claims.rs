@@ -83,8 +83,10 @@ impl Tx<'_> {
         self.execute("UPDATE queue SET node = $1 WHERE key = ANY($2)", &params![node, keys])
     }
 
-    pub fn claims_of(&mut self, node: NodeKey) -> Result<Vec<Key>> {
-        self.column("SELECT key FROM queue WHERE node = $1", &params![node])
+    /// Each with the number of attempts that it has had.
+    pub fn claims_of(&mut self, node: NodeKey) -> Result<Vec<(Key, u32)>> {
+        let sql = "SELECT key, attempts FROM queue WHERE node = $1";
+        self.query(sql, &params![node], |row| Ok((row.take()?, row.take()?)))
     }
 
     /// Puts back what a node has claimed, apart from `keep`, at no cost in attempts.

@@ -72,9 +72,14 @@ impl Tx<'_> {
         )
     }
 
+    /// Also fails every transaction that has assumed the present state, and is still on its way.
+    pub fn raise_revision(&mut self) -> Result<()> {
+        self.execute("UPDATE platform SET revision = revision + 1 WHERE id = 0", &[])
+    }
+
     /// The platform's row stays locked until the commit, so revisions become visible in order.
     pub(crate) fn mark_changed(&mut self, tenant: TenantKey) -> Result<()> {
-        self.execute("UPDATE platform SET revision = revision + 1 WHERE id = 0", &[])?;
+        self.raise_revision()?;
         self.execute(
             "INSERT INTO changes (tenant, revision) VALUES ($1, (SELECT revision FROM platform WHERE id = 0))
              ON CONFLICT (tenant) DO UPDATE SET revision = excluded.revision",

@@ -5,11 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use foldhash::HashSet;
-use lacre_core::KeySequence;
+use foldhash::{HashMap, HashSet};
+use lacre_core::{Key, KeySequence};
 use lacre_store::{Access, Lease, Node, NodeKey, Result, StoreError, Tx};
 
-use super::{EngineSettings, run::Engine};
+use super::{EngineSettings, inbox::Report, run::Engine};
 
 pub(super) const RENEWAL: Duration = Duration::from_secs(1);
 const LEASE: Duration = Duration::from_secs(10);
@@ -35,11 +35,7 @@ impl Engine {
             let clock_is_off =
                 before.since(database).max(database.since(after)) > self.settings.clock_tolerance;
             // Events are still accepted, and must not be dated, nor become due, by a wrong clock.
-            context.correct_clock_by(if clock_is_off {
-                database.millis() - after.millis()
-            } else {
-                0
-            });
+            context.follow_database(clock_is_off.then_some(database));
             tx.renew_lease(node, in_flight, database)?;
             if clock_is_off {
                 tx.release_lanes(node)?;
@@ -75,25 +71,32 @@ impl Engine {
     pub fn recover(&mut self) -> Result<()> {
         // Whether it failed or not, what follows finds out what became of its reports.
         _ = self.collect_settled(true);
-        let unsettled = self.unsettled.reports.iter().map(|report| report.ticket.key);
-        let in_hand: Vec<_> = self.lanes.open_deliveries().chain(unsettled).collect();
-        // Being exclusive, this waits for that commit if it is still on its way.
-        let (new_lease, held) = self.context.store.transact(Access::Exclusive, |tx| {
+        let (node, open) = (self.node, HashSet::from_iter(self.lanes.open_deliveries()));
+        // A report that is settled already must not be taken for that of the delivery's next claim.
+        let stands = |held: &HashMap<Key, u32>,
+                      Report { ticket, node: holder, result, .. }: &Report| {
+            *holder == node
+                && held.get(&ticket.key) == Some(&ticket.attempts)
+                // A fault of Lacre's own leaves the count as it was.
+                && (result.is_ok() || !open.contains(&ticket.key))
+        };
+        // Being exclusive, this waits for that commit if it has begun, and otherwise voids it.
+        let (new_lease, mut held) = self.context.store.transact(Access::Exclusive, |tx| {
+            tx.raise_revision()?;
             self.context.directory.start_again(tx)?;
-            if !tx.platform_state(self.node)?.holds_lease {
-                return Ok((Some(take_lease(tx, &self.settings)?), Vec::new()));
+            if !tx.platform_state(node)?.holds_lease {
+                return Ok((Some(take_lease(tx, &self.settings)?), HashMap::default()));
             }
-            let now = tx.database_time()?;
-            tx.renew_lease(self.node, in_hand.len(), now)?;
-            tx.release_claims(self.node, in_hand)?;
-            Ok::<_, StoreError>((None, tx.claims_of(self.node)?))
+            let (now, held) = (tx.database_time()?, HashMap::from_iter(tx.claims_of(node)?));
+            tx.renew_lease(node, open.len(), now)?;
+            let reported = self.unsettled.reports.iter().filter(|report| stands(&held, report));
+            let reported = reported.map(|report| report.ticket.key);
+            tx.release_claims(node, open.iter().copied().chain(reported))?;
+            Ok::<_, StoreError>((None, held))
         })?;
-        // A report that is settled already would be taken for that of the delivery's next claim.
-        let mut held = HashSet::from_iter(held);
-        self.lanes.open_deliveries().for_each(|key| _ = held.remove(&key));
         self.unsettled.keep_newest_first(|report| {
             report.node == NodeKey::NOBODY
-                || report.node == self.node && held.remove(&report.ticket.key)
+                || stands(&held, report) && held.remove(&report.ticket.key).is_some()
         });
         if let Some(Lease { node, slot }) = new_lease {
             tracing::warn!("this node lost its lease, and has taken a new one");

@@ -54,7 +54,10 @@ impl Settler {
     pub fn collect(&mut self, wait: bool) -> Option<Settled> {
         let settled = match wait && self.is_busy {
             true => Some(self.settled.recv().expect("the settler has crashed")),
-            false => self.settled.try_recv().ok(),
+            false => match self.settled.try_recv() {
+                Err(mpsc::TryRecvError::Disconnected) => panic!("the settler has crashed"),
+                settled => settled.ok(),
+            },
         };
         self.is_busy &= settled.is_none();
         settled

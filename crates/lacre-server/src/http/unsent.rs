@@ -65,7 +65,8 @@ impl Recipient {
             _ => {
                 let message = "The request was carried out, but too many large answers are still \
                                unread for this one to be sent";
-                ApiError(Error::new(ErrorKind::Unavailable, "overloaded", message)).into_response()
+                ApiError(Error::new(ErrorKind::Unavailable, "answer_dropped", message))
+                    .into_response()
             }
         }
     }

@@ -203,3 +203,17 @@ async fn a_retry_on_another_node_sees_each_change_made_since_it_was_scheduled() 
     assert_eq!(acme.state(&event.deliveries[0]).await, "dead: webhook_disabled");
     assert_eq!(acme.state(&event.deliveries[1]).await, "cancelled");
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn an_event_accepted_just_as_a_slow_clock_is_set_right_is_not_delayed() {
+    let (mut app, _) = with_a_wrong_clock(Setup::postgres(), |now| now).await;
+    let acme = app.tenant("acme", "standard-webhooks").await;
+    let hook = acme.webhook().await;
+    let slow = Clock::manual(Clock::system().now() - duration("1h"));
+    let skewed = app.start_node(|settings| settings.clock = slow.clone()).await;
+
+    slow.advance(duration("1h"));
+    acme.on(skewed).publish().await;
+
+    hook.receiver.wait_for(1).await;
+}
