@@ -16,7 +16,8 @@ use secrecy::ExposeSecret;
 use super::options::{LinkOptions, NoticeOptions, Options};
 
 impl Options {
-    /// Checks every flag before it writes anything to the data directory.
+    /// Checks the flags before it writes to the data directory. The master key is checked after
+    /// that, and the default contract and the operator's secret when the node starts.
     pub fn settings(self) -> Result<Settings> {
         let tls = self.store.tls()?;
         let location = self.store.location(tls.clone())?;
