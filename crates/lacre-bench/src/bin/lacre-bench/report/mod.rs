@@ -45,6 +45,8 @@ pub struct Cpu {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Figure {
     pub value: f64,
+    /// The base rate of the same minute, for a figure that is held against it.
+    pub base: Option<f64>,
     #[serde(rename = "cpuMicrosecondsPerEvent")]
     pub cpu: Cpu,
     pub notes: Vec<String>,
@@ -55,6 +57,14 @@ pub struct Figure {
 impl Figure {
     pub fn of(value: f64) -> Self {
         Self { value, ..Self::default() }
+    }
+
+    pub fn against(self, base: f64) -> Self {
+        Self { base: Some(base), ..self }.note(format!("base {}/s", number(base)))
+    }
+
+    fn judged_value(&self) -> f64 {
+        self.value / self.base.unwrap_or(1.0)
     }
 
     pub fn note(mut self, note: impl Into<String>) -> Self {
@@ -105,8 +115,8 @@ impl Report {
 }
 
 fn median(rounds: &mut [Figure]) -> Figure {
-    rounds.sort_by(|a, b| a.value.total_cmp(&b.value));
-    let values: Vec<_> = rounds.iter().map(|figure| number(figure.value)).collect();
+    rounds.sort_by(|a, b| a.judged_value().total_cmp(&b.judged_value()));
+    let values: Vec<_> = rounds.iter().map(|figure| number(figure.judged_value())).collect();
     match rounds {
         [only] => only.clone(),
         _ => rounds[rounds.len() / 2].clone().note(format!("median of {}", values.join(" / "))),
@@ -153,5 +163,14 @@ mod tests {
         let table = table::summary(&Figures::from([(Row::Base, cells.into())]));
         assert!(table.contains("29,000/s (14.5×, missed)"), "{table}");
         assert!(table.contains("25,000/s (12.5×)"), "{table}");
+    }
+
+    #[test]
+    fn a_figure_is_held_against_the_base_of_its_own_minute() {
+        let on_sqlite = |figure| BTreeMap::from([(Column::Sqlite, figure)]);
+        let (base, filled) = (Figure::of(30_000.0), Figure::of(18_000.0).against(20_000.0));
+        let figures =
+            Figures::from([(Row::Base, on_sqlite(base)), (Row::Filled, on_sqlite(filled))]);
+        assert!(table::summary(&figures).contains("18,000/s (0.90×)"));
     }
 }

@@ -61,11 +61,11 @@ fn shares(cpu: &Cpu) -> [(&'static str, Option<f64>); 3] {
 
 fn judged(figures: &Figures, row: Row, column: Column) -> Option<String> {
     let value_of = |(row, column)| Some(figures.get(&row)?.get(&column)?.value);
-    let value = value_of((row, column))?;
+    let Figure { value, base, .. } = *figures.get(&row)?.get(&column)?;
     let shown = number(value) + row.label_and_unit().1;
     let Some(Target { at_least, amount, times }) = row.target(column) else { return Some(shown) };
     let missed = |reached| if at_least { reached < amount } else { reached > amount };
-    Some(match times.map(|reference| value_of(reference).map(|other| value / other)) {
+    Some(match times.map(|reference| base.or(value_of(reference)).map(|other| value / other)) {
         None if missed(value) => format!("{shown} (missed)"),
         None | Some(None) => shown,
         Some(Some(ratio)) if missed(ratio) => format!("{shown} ({}×, missed)", number(ratio)),

@@ -7,12 +7,18 @@ use lacre_bench::receiver::Reply;
 use lacre_bench::wait_until;
 
 use super::lists::{self, Landmark};
-use super::{Record, Scenario};
+use super::{Record, Scenario, base_rate};
 use crate::load::Load;
+use crate::product::Contender;
 use crate::report::{Figure, Row};
 use crate::rig::{Rig, Tenants};
 
-pub async fn run(rig: &mut Rig<'_>, scenarios: &[Scenario], record: Record<'_>) -> Result<()> {
+pub async fn run(
+    rig: &mut Rig<'_>,
+    contender: &Contender<'_>,
+    scenarios: &[Scenario],
+    record: Record<'_>,
+) -> Result<()> {
     let routes = lists::routes(rig.options.routes.as_deref())?;
     let tenants = rig.create(Tenants::base()).await?;
     let mut landmarks = Vec::new();
@@ -39,20 +45,32 @@ pub async fn run(rig: &mut Rig<'_>, scenarios: &[Scenario], record: Record<'_>) 
     }
     if scenarios.contains(&Scenario::Filled) {
         for _ in 0..rig.options.rounds {
-            record(Row::Filled, rig.throughput(&tenants, rig.base_load()).await?.note(&size))?;
+            record(Row::Filled, against_base(rig, contender, &tenants).await?.note(&size))?;
         }
     }
     if scenarios.contains(&Scenario::Retention) {
         let newest = Landmark::publish(rig.product.api(), &tenants.id(0)).await?;
         expire_everything(rig, &landmarks[0]).await?;
         for _ in 0..rig.options.rounds {
-            let figure = rig.throughput(&tenants, rig.base_load()).await?;
+            let figure = against_base(rig, contender, &tenants).await?;
             let at_work = newest.is_stored(rig.product.api()).await?;
             ensure!(at_work, "retention ran out of work: raise --stored");
             record(Row::Retention, figure.note(&size))?;
         }
     }
     Ok(())
+}
+
+/// The server is stopped while the base is measured, or its own work would lower that.
+async fn against_base(
+    rig: &mut Rig<'_>,
+    contender: &Contender<'_>,
+    tenants: &Tenants,
+) -> Result<Figure> {
+    rig.lacre()?.stop().await?;
+    let base = base_rate(contender, rig.options).await?;
+    rig.lacre()?.start().await?;
+    Ok(rig.throughput(tenants, rig.base_load()).await?.against(base))
 }
 
 async fn fill(rig: &Rig<'_>, tenants: &Tenants, events: usize) -> Result<usize> {

@@ -87,6 +87,15 @@ impl Scenario {
 /// Takes a figure as soon as it is known, so that a later failure does not cost it.
 type Record<'a> = &'a mut dyn FnMut(Row, Figure) -> Result<()>;
 
+/// The base rate on an empty store of its own. The machine's speed drifts, so what is held against
+/// the base gets one from just before.
+async fn base_rate(contender: &Contender<'_>, options: &Options) -> Result<f64> {
+    let mut rig = Rig::new(contender.start(&[]).await?, None, options)?;
+    let figure = steady::base(&mut rig, 100).await;
+    rig.clean_up().await?;
+    Ok(figure?.value)
+}
+
 /// Runs one scenario, or several that share a store.
 pub async fn run(
     scenarios: &[Scenario],
@@ -100,6 +109,10 @@ pub async fn run(
     }
     // What the last scenario left unwritten would hold up this one's commits.
     tokio::process::Command::new("sync").status().await?;
+    let base = match first {
+        Scenario::Tenants | Scenario::Retries => Some(base_rate(contender, options).await?),
+        _ => None,
+    };
     let authority = Authority::new();
     let acceptor = authority.certificate().server_config().into();
     let (tls, files) = match first {
@@ -111,7 +124,9 @@ pub async fn run(
     };
     let mut owned = Rig::new(contender.start(&files).await?, tls, options)?;
     let rig = &mut owned;
-    let record: Record = &mut |row, figure| report.record(row, contender.column(), figure);
+    let record: Record = &mut |row, figure| {
+        report.record(row, contender.column(), base.into_iter().fold(figure, Figure::against))
+    };
     let outcome = async {
         match first {
             Scenario::Idle => record(Row::Idle, steady::idle(rig).await?),
@@ -134,7 +149,7 @@ pub async fn run(
             Scenario::Retries => recovery::retries(rig, record).await,
             Scenario::Overload => recovery::overload(rig, record).await,
             Scenario::Waiting | Scenario::Lists | Scenario::Filled | Scenario::Retention => {
-                large_store::run(rig, scenarios, record).await
+                large_store::run(rig, contender, scenarios, record).await
             }
         }
     };
