@@ -25,9 +25,7 @@ fn run_until_signal(main: impl Future<Output = Result<()>>) -> Result<()> {
     use tokio::signal::unix::{SignalKind, signal};
 
     rlimit::increase_nofile_limit(u64::MAX)?;
-    #[allow(deprecated, reason = "only for lacking post-quantum key exchange")]
-    let provider = rustls::crypto::ring::default_provider();
-    provider.install_default().ok();
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     tokio::runtime::LocalRuntime::new()?.block_on(async {
         let mut terminate = signal(SignalKind::terminate())?;
         tokio::select! {

@@ -26,8 +26,7 @@ pub fn tls_config(extra_roots_pem: Option<&[u8]>) -> Result<Arc<ClientConfig>, S
     if let Some(pem) = extra_roots_pem {
         add_roots(&mut roots, pem)?;
     }
-    #[allow(deprecated, reason = "only for lacking post-quantum key exchange, as the manual says")]
-    let provider = crypto::ring::default_provider();
+    let provider = crypto::aws_lc_rs::default_provider();
     let verifier = Verifier { roots, algorithms: provider.signature_verification_algorithms };
     let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()?

@@ -1,9 +1,18 @@
+use std::sync::Arc;
+
 use lacre_core::FailureKind;
 use lacre_sender::{SetupError, tls_config};
 use lacre_testkit::receiver::{Answer, Receiver};
 use lacre_testkit::tls::{Authority, Certificate};
+use rustls::crypto::aws_lc_rs::{ALL_KX_GROUPS, default_provider, kx_group};
+use rustls::crypto::{CryptoProvider, SupportedKxGroup};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::version::{TLS12, TLS13};
+use rustls::{ServerConfig, SupportedProtocolVersion};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
 
 use crate::support::*;
 
@@ -31,29 +40,55 @@ async fn each_bad_certificate_has_its_own_error_with_a_hint() {
 
 #[tokio::test]
 async fn a_certificate_is_useless_without_its_key() {
-    use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
-    use rustls::sign::{CertifiedKey, SingleCertAndKey};
     let world = World::new().await;
     let (good, other) = (world.authority.certificate(), Certificate::self_signed());
-    let provider = good.server_config().crypto_provider().clone();
-    let chain: Vec<_> =
-        CertificateDer::pem_slice_iter(good.chain_pem.as_bytes()).flatten().collect();
-    let key = PrivateKeyDer::from_pem_slice(other.key_pem.as_bytes()).unwrap();
-    let key = provider.key_provider.load_private_key(key).unwrap();
-    for version in [&rustls::version::TLS12, &rustls::version::TLS13] {
-        let presented = SingleCertAndKey::from(CertifiedKey::new(chain.clone(), key.clone()));
-        let config = rustls::ServerConfig::builder_with_provider(provider.clone())
-            .with_protocol_versions(&[version])
-            .unwrap()
-            .with_no_client_auth()
-            .with_cert_resolver(std::sync::Arc::new(presented));
+    for version in [&TLS12, &TLS13] {
+        let acceptor = acceptor(&good, &other, version, ALL_KX_GROUPS);
         let (listener, url) = listen().await;
         let (outcome, _) = tokio::join!(world.post(&url), async {
-            let acceptor = tokio_rustls::TlsAcceptor::from(std::sync::Arc::new(config));
             acceptor.accept(listener.accept().await.unwrap().0).await.is_ok()
         });
         assert_fails(outcome, FailureKind::Tls, "BadSignature");
     }
+}
+
+#[tokio::test]
+async fn the_key_exchange_is_post_quantum_where_the_receiver_can() {
+    use kx_group::{SECP256R1, SECP384R1, X25519, X25519MLKEM768};
+    for (version, groups, chosen) in [
+        (&TLS13, &[X25519, X25519MLKEM768][..], X25519MLKEM768),
+        (&TLS13, &[X25519], X25519),
+        (&TLS13, &[SECP256R1], SECP256R1),
+        (&TLS12, &[SECP384R1], SECP384R1),
+    ] {
+        let world = World::new().await;
+        let certificate = world.authority.certificate();
+        let acceptor = acceptor(&certificate, &certificate, version, groups);
+        let (listener, url) = listen().await;
+        let (_, negotiated) = tokio::join!(world.post(&url), async {
+            let stream = acceptor.accept(listener.accept().await.unwrap().0).await.unwrap();
+            stream.get_ref().1.negotiated_key_exchange_group().unwrap()
+        });
+        assert_eq!(negotiated.name(), chosen.name());
+    }
+}
+
+fn acceptor(
+    presented: &Certificate,
+    signer: &Certificate,
+    version: &'static SupportedProtocolVersion,
+    groups: &[&'static dyn SupportedKxGroup],
+) -> TlsAcceptor {
+    let provider = CryptoProvider { kx_groups: groups.to_vec(), ..default_provider() };
+    let chain = CertificateDer::pem_slice_iter(presented.chain_pem.as_bytes()).flatten().collect();
+    let key = PrivateKeyDer::from_pem_slice(signer.key_pem.as_bytes()).unwrap();
+    let key = provider.key_provider.load_private_key(key).unwrap();
+    let config = ServerConfig::builder_with_provider(provider.into())
+        .with_protocol_versions(&[version])
+        .unwrap()
+        .with_no_client_auth()
+        .with_cert_resolver(Arc::new(SingleCertAndKey::from(CertifiedKey::new(chain, key))));
+    Arc::new(config).into()
 }
 
 async fn listen() -> (TcpListener, String) {
