@@ -42,6 +42,11 @@ impl Error {
         Self::new(ErrorKind::Invalid, "invalid_field", format!("`{field}` is invalid: {problem}"))
     }
 
+    /// For a fault that is in no one value, such as a field that is missing.
+    pub fn invalid_body(problem: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Invalid, "invalid_field", format!("The body is invalid: {problem}"))
+    }
+
     /// Also what another tenant's or environment's things get, so that nothing can be probed for.
     pub fn not_found(what: &str) -> Self {
         Self::new(ErrorKind::NotFound, "not_found", format!("There is no such {what}"))

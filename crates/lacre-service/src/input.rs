@@ -24,7 +24,8 @@ pub fn parse_json<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T> {
         // The error's own category will not do: it calls a null in place of a word bad syntax.
         let well_formed = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
         match (well_formed, field) {
-            (true, field) => Error::invalid(field.as_deref().unwrap_or("body"), error),
+            (true, Some(field)) => Error::invalid(&field, error),
+            (true, None) => Error::invalid_body(error),
             (false, Some(field)) => {
                 malformed(format!("The JSON is malformed at `{field}`: {error}"))
             }

@@ -56,8 +56,8 @@ impl Sqlite {
         match file.try_lock() {
             Ok(()) => Ok(file),
             Err(TryLockError::WouldBlock) => Err(StoreError::Setup(format!(
-                "{} is already in use by another lacre process; stop that one, choose another \
-                 --data-dir, or use --database-url to run several nodes",
+                "{} is already in use by another lacre process, and an SQLite store takes one at \
+                 a time: stop that one first, or check --data-dir",
                 path.display()
             ))),
             Err(TryLockError::Error(error)) => Err(cannot_open(path, &error)),

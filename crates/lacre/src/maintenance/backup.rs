@@ -53,6 +53,7 @@ Start `lacre serve --data-dir THAT-DIRECTORY --paused`, and POST /v1/resume when
 async fn write(location: Location, file: &Path) -> Result<()> {
     let file = std::path::absolute(file)?;
     let directory = file.parent().context("it is not a file's name")?;
+    ensure!(directory.is_dir(), "there is no directory {}", directory.display());
     // A directory, so that SQLite's journal is removed along with an unfinished copy.
     let scratch = tempfile::Builder::new().prefix(".lacre-partial-").tempdir_in(directory)?;
     let copy = NamedTempFile::new_in(&scratch)?;

@@ -104,7 +104,7 @@ fn a_backup_that_fails_leaves_nothing_and_overwrites_nothing() {
     site.write("precious", "kept");
     site.refused("backup precious", "already exists");
     site.refused("backup lacre-data", "is a directory");
-    site.refused("backup missing/copy.db", "cannot write missing/copy.db");
+    site.refused("backup missing/copy.db", "cannot write missing/copy.db: there is no directory");
     site.refused(&format!("backup copy.db --database-url {}", database_url()), "pg_dump");
 
     let mut damaged = fs::read(site.path("lacre-data/lacre.db")).unwrap();

@@ -16,12 +16,17 @@ use crate::receiver::signer::{Draft, OriginOptions};
 const EXAMPLE_TIME: i64 = 1_794_421_800_000;
 
 pub fn write(contract: &Arc<Contract>, out: &mut impl Write) -> Result<()> {
-    writeln!(out, "# Webhooks: {}\n\n{}", contract.name, contract.description)?;
+    writeln!(out, "# Webhooks: {}", contract.name)?;
+    paragraph(&contract.description, out)?;
     request(contract, out)?;
     signature(contract, out)?;
     retries(contract, out)?;
     webhooks(contract, out)?;
     events(contract, out)
+}
+
+fn paragraph(text: &str, out: &mut impl Write) -> std::io::Result<()> {
+    if text.is_empty() { Ok(()) } else { writeln!(out, "\n{text}") }
 }
 
 /// The same on every run, so that a manual kept in version control changes only with its contract.
@@ -191,7 +196,8 @@ fn events(contract: &Contract, out: &mut impl Write) -> Result<()> {
         writeln!(out, "Every event's data has `{key}`: `{live}` in live, `{test}` in test.")?;
     }
     for declared in contract.event_types() {
-        writeln!(out, "\n### `{}`\n\n{}", declared.name, declared.description)?;
+        writeln!(out, "\n### `{}`", declared.name)?;
+        paragraph(&declared.description, out)?;
         for (field, lifetime) in &declared.links {
             writeln!(
                 out,

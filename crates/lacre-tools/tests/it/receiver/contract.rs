@@ -76,7 +76,7 @@ async fn the_request_in_each_manual_verifies_with_the_key_beside_it() {
         let (key, request) =
             (before.rsplit('`').next().unwrap(), after.split("```").next().unwrap());
         let line = format!("verify {} -c {contract} -s {key} --at 1794421800", save(request));
-        assert!(run(&line).await.0, "{manual}");
+        assert!(run(&line).await.0 && !manual.contains("\n\n\n"), "{manual}");
     }
     let (_, manual) = run("contract docs firmalo").await;
     assert!(manual.contains("| 8 | 10h | 27h 36m |") && manual.contains("### `document.rejected`"));
