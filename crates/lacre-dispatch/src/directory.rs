@@ -1,7 +1,8 @@
 //! Tenants and their webhooks, kept in memory so that the happy path reads nothing.
 //!
 //! What is kept can be out of date, but nothing out of date is acted on: every transaction that
-//! accepts or claims first learns what has changed, on any node, with `Directory::catch_up`.
+//! accepts or claims first learns what has changed, on any node, with `Directory::catch_up`, or
+//! else commits only if nothing has.
 
 use std::sync::Arc;
 

@@ -45,7 +45,8 @@ pub(super) struct Lanes {
     /// Lanes with a backlog, in the order in which they get their turn.
     rotation: VecDeque<WebhookKey>,
     open_by_tenant: HashMap<TenantKey, Load>,
-    /// A delivery is open twice only if it was put back while its request was still running.
+    /// Under the current lease. A delivery is open twice only if it was put back while its request
+    /// was still running.
     open: HashMap<Key, usize>,
     open_count: usize,
     open_bytes: usize,
@@ -161,7 +162,19 @@ impl Lanes {
             && self.admit(ticket, Limits::default(), now)
     }
 
+    /// For a new lease: the requests that are running keep their slots, but stand for no claim.
+    pub fn disown_open(&mut self) {
+        self.open.clear();
+    }
+
     pub fn release(&mut self, ticket: &Ticket, feedback: Feedback) {
+        if let Some(times @ 2..) = self.open.remove(&ticket.key) {
+            self.open.insert(ticket.key, times - 1);
+        }
+        self.release_disowned(ticket, feedback);
+    }
+
+    pub fn release_disowned(&mut self, ticket: &Ticket, feedback: Feedback) {
         let lane = self.lane(ticket.webhook, ticket.realm);
         lane.window.end(feedback);
         if lane.has_backlog {
@@ -171,9 +184,6 @@ impl Lanes {
             requests: requests - 1,
             bytes: bytes - ticket.size,
         });
-        if let Some(times @ 2..) = self.open.remove(&ticket.key) {
-            self.open.insert(ticket.key, times - 1);
-        }
         self.open_count -= 1;
     }
 
@@ -243,6 +253,18 @@ mod tests {
         assert_eq!(hang(&mut lanes, ticket(1000, 1000)), GUARANTEED);
         (1001..2000).for_each(|tenant| _ = hang(&mut lanes, ticket(tenant, tenant)));
         assert_eq!(lanes.open_count(), 8192);
+    }
+
+    #[test]
+    fn a_request_from_an_earlier_lease_keeps_its_slot_but_stands_for_no_claim() {
+        let (mut lanes, ticket) = (Lanes::new(8192), ticket(1, 1));
+        lanes.admit_new(&ticket, NOW);
+        lanes.disown_open();
+        assert_eq!((lanes.open_count(), lanes.open_deliveries().count()), (1, 0));
+
+        lanes.admit_new(&ticket, NOW);
+        lanes.release_disowned(&ticket, Feedback::None);
+        assert_eq!((lanes.open_count(), lanes.open_deliveries().count()), (1, 1));
     }
 
     #[test]

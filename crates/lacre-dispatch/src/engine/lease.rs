@@ -100,6 +100,7 @@ impl Engine {
         });
         if let Some(Lease { node, slot }) = new_lease {
             tracing::warn!("this node lost its lease, and has taken a new one");
+            self.lanes.disown_open();
             (self.node, self.keys) = (node, Arc::new(KeySequence::new(slot).into()));
         }
         self.working_since = Instant::now();

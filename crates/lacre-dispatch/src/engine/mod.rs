@@ -1,6 +1,7 @@
 //! The delivery loop: one thread that takes whatever is waiting (publishes, results of attempts,
 //! due lanes) into one transaction, commits it, and starts the requests. There is no timer in
-//! that path, so a lone event waits for one commit, and under load many share it.
+//! that path, so a lone event waits for one commit, and under load many share it. On PostgreSQL,
+//! the results go to a second thread, the settler.
 
 mod accept;
 mod activity;

@@ -67,8 +67,10 @@ impl Engine {
                     Feedback::None
                 }
             };
-            if *node != NodeKey::NOBODY {
-                self.lanes.release(ticket, feedback);
+            match *node {
+                NodeKey::NOBODY => {}
+                node if node == self.node => self.lanes.release(ticket, feedback),
+                _ => self.lanes.release_disowned(ticket, feedback),
             }
         }
         if let Some(cause) = own_fault {

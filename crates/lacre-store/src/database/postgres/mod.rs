@@ -19,7 +19,7 @@ use crate::{Result, StoreError};
 pub(crate) struct Postgres {
     config: Config,
     tls: MakeRustlsConnect,
-    /// Bounded by its users: the delivery loop, and the permits of `Store::read` and `write`.
+    /// Bounded by its users: the delivery loop, its settler, and the permits of `Store::run`.
     idle: Mutex<Vec<PostgresConnection>>,
 }
 
