@@ -51,7 +51,7 @@ async fn color(RawQuery(query): RawQuery) -> Result<Response, StatusCode> {
 }
 
 async fn logo(State(service): State<Arc<Service>>) -> Result<Response, StatusCode> {
-    let brand = service.branding().await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
+    let brand = service.branding(&[]).await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?;
     let logo = brand.logo.and_then(|logo| Logo::parse(&logo).ok()).ok_or(StatusCode::NOT_FOUND)?;
     Ok(file(&logo.media_type, logo.bytes))
 }

@@ -7,6 +7,14 @@ use axum::{
 use cookie::{Cookie, SameSite};
 use lacre_service::LoginToken;
 
+const LOGIN: &str = "lacre_login";
+/// A frame has a cookie of its own, so that the ordinary one can stay `SameSite=Lax`.
+const FRAMED_LOGIN: &str = "lacre_framed_login";
+
+pub fn logins(headers: &HeaderMap) -> Vec<LoginToken> {
+    [LOGIN, FRAMED_LOGIN].iter().filter_map(|name| read(headers, name)).map(LoginToken).collect()
+}
+
 pub fn read(headers: &HeaderMap, name: &str) -> Option<String> {
     let lines = headers.get_all(header::COOKIE).into_iter();
     let mut cookies = lines
@@ -29,9 +37,8 @@ pub struct LoginCookie {
 }
 
 impl LoginCookie {
-    /// A frame has a cookie of its own, so that the ordinary one can stay `SameSite=Lax`.
     fn name(self) -> &'static str {
-        if self.framed { "lacre_framed_login" } else { "lacre_login" }
+        if self.framed { FRAMED_LOGIN } else { LOGIN }
     }
 
     pub fn token(self, headers: &HeaderMap) -> Option<LoginToken> {

@@ -58,7 +58,7 @@ pub async fn guard(
     request: Request,
     next: Next,
 ) -> Response {
-    let (brand, unreadable) = match service.branding().await {
+    let (brand, unreadable) = match service.branding(&cookies::logins(request.headers())).await {
         Ok(brand) => (brand, None),
         Err(error) => (BrandingView::default(), Some(error)),
     };

@@ -7,7 +7,7 @@ use url::Url;
 use utoipa::ToSchema;
 
 use crate::{
-    Admin, Error, Result, Service,
+    Admin, Error, LoginToken, Result, Service,
     input::{check_text, present},
 };
 
@@ -133,9 +133,9 @@ fn checked_origins(origins: Vec<String>) -> Result<Vec<String>> {
 }
 
 impl Service {
-    /// Needs no permission: the sign-in page shows it.
-    pub async fn branding(&self) -> Result<BrandingView> {
-        self.read_for_visitor(|tx| Ok(tx.branding()?.into())).await
+    /// Needs no permission: the sign-in page shows it. A browser's logins only shorten its wait.
+    pub async fn branding(&self, logins: &[LoginToken]) -> Result<BrandingView> {
+        self.read_for_browser(logins, |tx| Ok(tx.branding()?.into())).await
     }
 
     pub async fn update_branding(

@@ -1,6 +1,6 @@
 //! Portal links, and the logins of browsers. Both end with the platform key that they came from.
 
-use std::time::Duration;
+use std::{slice, time::Duration};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use lacre_core::{Environment, KeyScope, Timestamp};
@@ -172,11 +172,8 @@ impl Service {
         token: LoginToken,
         address: PortalAddress,
     ) -> Result<Account> {
-        let (now, environment, by_operator) = (self.now(), address.1, token.source() == CONSOLE);
-        let found = self.read_for_visitor(move |tx| {
-            let (login, key) = find_login(tx, &token.0, false, now)?;
-            Ok((tenant_at(tx, &login, &address)?, Caller::of(&key)))
-        });
+        let (environment, by_operator) = (address.1, token.source() == CONSOLE);
+        let found = self.read_login(token, move |tx, login| tenant_at(tx, login, &address));
         let (tenant, mut caller) = found.await?;
         let realm = tenant.key.realm(environment);
         self.requests.check(&Requester::Portal(realm))?;
@@ -204,16 +201,32 @@ impl Service {
     }
 
     pub async fn operator(&self, token: LoginToken) -> Result<Caller> {
-        let now = self.now();
-        self.read_for_visitor(move |tx| {
-            let (login, key) = find_login(tx, &token.0, false, now)?;
-            if login.realm.is_some() {
-                return Err(Error::signed_out());
+        let found = self.read_login(token, |_, login| match login.realm {
+            Some(_) => Err(Error::signed_out()),
+            None => Ok(()),
+        });
+        let ((), caller) = found.await?;
+        Ok(Caller { actor: format!("{}, in the console", caller.actor).into(), ..caller })
+    }
+
+    /// Reads the store, so a login that has ended is refused at once on every node.
+    async fn read_login<T: Send + 'static>(
+        &self,
+        token: LoginToken,
+        check: impl FnOnce(&mut Tx, &Login) -> Result<T> + Send + 'static,
+    ) -> Result<(T, Caller)> {
+        let (now, secret) = (self.now(), token.0.clone());
+        let found = self.read_for_browser(slice::from_ref(&token), move |tx| {
+            let (login, key) = find_login(tx, &secret, false, now)?;
+            Ok((check(tx, &login)?, Caller::of(&key), login.realm))
+        });
+        let (checked, caller, realm) = found.await.inspect_err(|error| {
+            if error.kind == ErrorKind::Unauthenticated {
+                self.shares.forget(&token);
             }
-            let caller = Caller::of(&key);
-            Ok(Caller { actor: format!("{}, in the console", caller.actor).into(), ..caller })
-        })
-        .await
+        })?;
+        self.shares.recognise(&token, realm);
+        Ok((checked, caller))
     }
 
     /// Also ends the link that the login came from, which the browser's history still holds.

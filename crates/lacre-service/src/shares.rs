@@ -10,18 +10,26 @@ use lacre_store::{Realm, TenantKey, Tx};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use crate::{Account, Error, Result, Service};
+use crate::{
+    Account, Error, LoginToken, Result, Service,
+    access::{KeyHash, hash_key},
+};
 
 const READERS_IN_A_SHARE: usize = 2;
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// After a change, its tenant waits this many times as long as it took.
 const REST_PER_WORK: u32 = 9;
 const LONGEST_REST: Duration = Duration::from_millis(250);
+/// Past this many, logins are recognised afresh.
+const MOST_KNOWN_LOGINS: usize = 100_000;
 
 pub(crate) struct Shares {
     searches: ByTenant,
     changes: ByTenant,
     visitors: Arc<Semaphore>,
+    /// The account of each login that was valid when last used; none for an operator's. This only
+    /// chooses where it queues.
+    known_logins: Mutex<HashMap<KeyHash, Option<Realm>>>,
     /// Held while a publisher loads a tenant that is not cached.
     pub loading: Arc<Semaphore>,
 }
@@ -49,8 +57,23 @@ impl Default for Shares {
             searches: ByTenant::new(READERS_IN_A_SHARE),
             changes: ByTenant::new(1),
             visitors: Arc::new(Semaphore::new(READERS_IN_A_SHARE)),
+            known_logins: Mutex::default(),
             loading: Arc::new(Semaphore::new(1)),
         }
+    }
+}
+
+impl Shares {
+    pub fn recognise(&self, login: &LoginToken, realm: Option<Realm>) {
+        let mut known = self.known_logins.lock();
+        if known.len() >= MOST_KNOWN_LOGINS {
+            known.clear();
+        }
+        known.insert(hash_key(&login.0), realm);
+    }
+
+    pub fn forget(&self, login: &LoginToken) {
+        self.known_logins.lock().remove(&hash_key(&login.0));
     }
 }
 
@@ -78,6 +101,24 @@ impl Service {
         self.read_within(&self.shares.visitors, work).await
     }
 
+    /// A read for a browser that shows these logins. Once one has been recognised, it queues with
+    /// neither strangers nor other tenants.
+    pub(crate) async fn read_for_browser<T: Send + 'static>(
+        &self,
+        logins: &[LoginToken],
+        work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let known = |login: &LoginToken| {
+            let hash = hash_key(&login.0);
+            self.shares.known_logins.lock().get(&hash).copied()
+        };
+        match logins.iter().find_map(known) {
+            Some(Some(realm)) => self.search(realm, work).await,
+            Some(None) => self.read(work).await,
+            None => self.read_for_visitor(work).await,
+        }
+    }
+
     async fn read_within<T: Send + 'static>(
         &self,
         share: &Arc<Semaphore>,
@@ -92,7 +133,7 @@ impl Service {
     }
 
     /// A change to an account. Everyone's deliveries wait while it runs, so a tenant's own changes
-    /// go one at a time, and take a tenth of the store's time at most.
+    /// go one at a time, and take about a tenth of the store's time.
     pub(crate) async fn write_for<T: Send + 'static>(
         &self,
         account: &Account,

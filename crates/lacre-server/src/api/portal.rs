@@ -53,7 +53,7 @@ async fn revoke_portal_logins(
 #[utoipa::path(get, path = "/v1/branding", tag = "operations",
     responses((status = 200, body = BrandingView)))]
 async fn get_branding(State(lacre): Lacre, _: As<Reader>) -> Reply<BrandingView> {
-    ok(lacre.branding().await)
+    ok(lacre.branding(&[]).await)
 }
 
 /// Change the platform's name, logo or colour, or who may frame the portal.

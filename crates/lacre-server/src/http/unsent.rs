@@ -1,12 +1,15 @@
 //! Large answers are paid for until they have been sent, so that clients that never read theirs
 //! cannot use up the memory.
 
+use std::borrow::Cow;
+
 use axum::{
     body::{Body, Bytes, HttpBody, to_bytes},
     http::{HeaderValue, Method, Request, Uri, header::AUTHORIZATION},
     response::{IntoResponse, Response},
 };
 use lacre_service::{Error, ErrorKind};
+use percent_encoding::percent_decode_str;
 
 use crate::{
     api::{ApiError, bearer_key},
@@ -41,13 +44,13 @@ impl Recipient {
         })
     }
 
-    /// The key that the API has accepted, or the tenant whose pages these are.
-    fn holder(&self) -> &str {
+    /// The key that the API has accepted, or the tenant whose pages these are, however it is spelt.
+    fn holder(&self) -> Cow<'_, str> {
         let mut segments = self.uri.path().split('/').skip(1);
         match segments.next() {
-            Some("v1") => self.authorization.as_ref().and_then(bearer_key),
-            Some("portal") => segments.next(),
-            area => area,
+            Some("v1") => self.authorization.as_ref().and_then(bearer_key).map(Cow::from),
+            Some("portal") => segments.next().map(|id| percent_decode_str(id).decode_utf8_lossy()),
+            area => area.map(Cow::from),
         }
         .unwrap_or_default()
     }
@@ -58,7 +61,7 @@ impl Recipient {
             return response;
         }
         let (head, body) = response.into_parts();
-        match (UNSENT.claim(self.holder(), size), to_bytes(body, size).await) {
+        match (UNSENT.claim(&self.holder(), size), to_bytes(body, size).await) {
             (Some(_claim), Ok(bytes)) => {
                 Response::from_parts(head, Body::from(Bytes::from_owner(Paid { bytes, _claim })))
             }
@@ -74,4 +77,17 @@ impl Recipient {
 
 pub(super) fn is_publish(method: &Method, uri: &Uri) -> bool {
     method == Method::POST && uri.path().starts_with("/v1/events")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tenant_is_one_holder_however_its_address_is_spelt() {
+        for path in ["/portal/acme/live/webhooks", "/portal/%61c%6De/test/deliveries"] {
+            let request = Request::get(path).body(()).unwrap();
+            assert_eq!(Recipient::of(&request).unwrap().holder(), "acme");
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Input that is too large, too frequent, or not text.
 
-use std::num::NonZeroU32;
+use std::{num::NonZeroU32, time::Instant};
 
 use crate::support::*;
 
@@ -133,12 +133,15 @@ async fn test_sends_are_rate_limited(setup: Setup) {
     let hook = app.tenant("acme", "firmalo").await.webhook().await;
     let others = app.tenant("other", "firmalo").await.webhook().await;
 
+    let started = Instant::now();
     let replies =
         futures_util::future::join_all((0..45).map(|_| hook.post("test", json!({})))).await;
 
     let (sent, refused): (Vec<_>, Vec<_>) = replies.iter().partition(|reply| reply.status == 200);
     refused[0].refused(429, "rate_limited", "30 test sends a minute");
-    assert!(sent.len() >= 30 && sent.len() == hook.receiver.count(), "{} sent", sent.len());
+    let refilled = started.elapsed().as_secs() as usize / 2;
+    assert!((30..=30 + refilled).contains(&sent.len()), "{} sent", sent.len());
+    assert_eq!(sent.len(), hook.receiver.count());
     others.post("test", json!({})).await.expect(200);
 }
 
@@ -176,6 +179,10 @@ async fn a_nul_or_a_lone_surrogate_is_refused_by_field(setup: Setup) {
     for escape in ["%00", "%ED%A0%80"] {
         for filter in ["type", "subject", "webhookId", "eventId"] {
             let reply = acme.api.get(&format!("/v1/deliveries?{filter}=a{escape}")).await;
+            reply.refused(422, "invalid_field", filter);
+        }
+        for filter in ["type", "subject"] {
+            let reply = acme.api.get(&format!("/v1/events?{filter}=a{escape}")).await;
             reply.refused(422, "invalid_field", filter);
         }
         for (method, route) in
@@ -236,4 +243,51 @@ async fn invalid_keys_leave_readers_for_everyone_else() {
 
     database.batch_execute("ROLLBACK").await.unwrap();
     reply.expect(202);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn one_tenants_slow_lists_leave_readers_for_everyone_else() {
+    let app = Setup::postgres().start().await;
+    let (busy, other) = (app.tenant("busy", "firmalo").await, app.tenant("other", "firmalo").await);
+    let database = app.database().await;
+    database.batch_execute("BEGIN; LOCK TABLE history").await.unwrap();
+    let _flood: tokio::task::JoinSet<_> = std::iter::repeat_n(busy.api, 30)
+        .map(|busy| async move { busy.get("/v1/deliveries").await.status })
+        .collect();
+    let waiting = "SELECT 1 FROM pg_locks WHERE relation = 'history'::regclass AND NOT granted";
+    while database.query(waiting, &[]).await.unwrap().len() < 2 {}
+
+    for _ in 0..30 {
+        other.api.get("/v1/webhooks").await.expect(200);
+    }
+
+    assert_eq!(database.query(waiting, &[]).await.unwrap().len(), 2);
+    database.batch_execute("ROLLBACK").await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn one_tenants_portal_does_not_hold_up_a_key_at_its_first_use() {
+    let app = Setup::postgres().start().await;
+    app.tenant("busy", "firmalo").await;
+    let live = json!({ "environment": "live" });
+    let link = app.admin.post("/v1/tenants/busy/portal-links", live).await.expect(201);
+    let (link, page) = (text(&link["url"]), "/portal/busy/live/webhooks");
+    let entered = app.admin.anonymous().get(&link[link.find("/portal/").unwrap()..]).await;
+    let cookie = entered.header("set-cookie").unwrap().split(';').next().unwrap();
+    let browser = app.admin.anonymous().with_header("cookie", cookie);
+    assert_eq!(browser.get(page).await.status, 200);
+    let unused = json!({ "scope": "read", "name": "unused" });
+    let key = app.admin.post("/v1/platform-keys", unused).await.expect(201);
+    let database = app.database().await;
+    database.batch_execute("BEGIN; LOCK TABLE logins").await.unwrap();
+    let _flood: tokio::task::JoinSet<_> = std::iter::repeat_n(browser, 30)
+        .map(|browser| async move { browser.get(page).await.status })
+        .collect();
+    let waiting = "SELECT 1 FROM pg_locks WHERE relation = 'logins'::regclass AND NOT granted";
+    while database.query(waiting, &[]).await.unwrap().len() < 2 {}
+
+    let reply = app.admin.with_key(&text(&key["key"])).get("/v1/tenants").await;
+
+    database.batch_execute("ROLLBACK").await.unwrap();
+    reply.expect(200);
 }
