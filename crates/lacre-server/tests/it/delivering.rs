@@ -119,8 +119,9 @@ async fn a_retry_goes_to_the_current_url(setup: Setup) {
 }
 
 async fn dns_faults_are_retried_on_schedule(setup: Setup) {
-    let app = setup.start().await;
-    let (acme, receiver) = (app.tenant("acme", "certyneo").await, Receiver::start().await);
+    let quick = "name = 'quick'\nextends = 'standard-webhooks'\ndelivery.timeout = '2s'";
+    let app = setup.contract(quick).start().await;
+    let (acme, receiver) = (app.tenant("acme", "quick").await, Receiver::start().await);
     app.dns.point("hooks.test", &["127.0.0.1"]);
     acme.webhook_with(json!({ "url": receiver.url_as("hooks.test", "/") })).await;
 
@@ -129,13 +130,15 @@ async fn dns_faults_are_retried_on_schedule(setup: Setup) {
     app.settle().await;
     app.dns.fail("hooks.test", DnsFault::NxDomain);
     app.advance("1m").await;
+    app.dns.fail("hooks.test", DnsFault::Silence);
+    app.advance("10m").await;
     app.dns.point("hooks.test", &["127.0.0.1"]);
-    app.advance("5m").await;
+    app.advance("40m").await;
 
     let delivery = acme.delivery(event.delivery()).await;
     let attempts = delivery["attempts"].as_array().unwrap();
-    assert_eq!(column(&attempts[..2], "failure"), ["dns", "dns"]);
-    assert_eq!((attempts.len(), &delivery["status"]), (3, &json!("delivered")));
+    assert_eq!(column(&attempts[..3], "failure"), ["dns", "dns", "timeout"]);
+    assert_eq!((attempts.len(), &delivery["status"]), (4, &json!("delivered")));
 }
 
 async fn a_proxy_that_is_down_uses_up_no_attempt(setup: Setup) {

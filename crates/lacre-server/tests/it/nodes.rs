@@ -146,13 +146,10 @@ async fn a_node_whose_clock_is_off_signs_no_test_send_with_it() {
     let acme = app.tenant("acme", "standard-webhooks").await;
     let hook = acme.webhook().await;
 
-    let reply = acme.api.on(skewed).post(&format!("{}/test", hook.path), json!({})).await;
+    acme.api.on(skewed).post(&format!("{}/test", hook.path), json!({})).await.expect(200);
 
-    assert!([200, 503].contains(&reply.status), "{}", reply.text);
-    for request in hook.receiver.requests() {
-        let signed: i64 = request.header("webhook-timestamp").unwrap().parse().unwrap();
-        assert!(signed.abs_diff(Clock::system().now().seconds()) < 300);
-    }
+    let signed: i64 = hook.last().header("webhook-timestamp").unwrap().parse().unwrap();
+    assert!(signed.abs_diff(Clock::system().now().seconds()) < 300);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

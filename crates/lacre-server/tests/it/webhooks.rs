@@ -160,6 +160,7 @@ async fn a_host_that_leaves_the_allowed_network_gets_no_delivery_replay_or_test(
 
     app.dns.point("hooks.test", &["127.0.0.3", "127.0.0.1"]);
     app.advance("5m").await;
-    hook.post("test", json!({})).await.expect(200);
+    assert_eq!(hook.post("test", json!({})).await.expect(200)["failure"], Value::Null);
+    assert!(allowed.count() > 0);
     assert_eq!(outside.connections(), 0);
 }

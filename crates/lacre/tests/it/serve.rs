@@ -1,7 +1,12 @@
 //! Starting `lacre serve`.
 
 use lacre_store::MasterKey;
-use lacre_testkit::{postgres::database_url, receiver::Receiver, tls::Authority};
+use lacre_testkit::{
+    postgres::database_url,
+    proxy::Proxy,
+    receiver::{Answer, Receiver},
+    tls::Authority,
+};
 
 use crate::support::*;
 
@@ -130,4 +135,91 @@ async fn the_api_can_be_served_over_https() {
     assert!(server.request("GET /healthz").send().await.is_err());
     server.client = client(Some(authority.pem()));
     server.add_tenant().await;
+}
+
+#[tokio::test]
+async fn each_limit_follows_its_flag() {
+    let (site, receiver) = (Site::new(), Receiver::start().await);
+    let mut server = site.serve(
+        "--max-data-bytes 101 --max-data-depth 3 --max-batch-events 2 --max-batch-bytes 2001 \
+         --max-url-characters 61 --max-webhooks 1 --max-response-bytes 5 \
+         --max-test-response-bytes 7 --max-requests-per-second 4 --max-test-sends-per-minute 1",
+    );
+    server.add_tenant().await;
+    let webhook = json!({ "url": receiver.url("/") });
+    let long_url = json!({ "url": receiver.url(&"/a".repeat(40)) });
+    let small = event("a.b", json!({}));
+    let refused = async |server: &Server, route: &str, body, status, words: &str| {
+        let answer = server.call(route, body, status).await.to_string();
+        assert!(answer.contains(words), "{answer}");
+    };
+
+    refused(&server, "POST /v1/webhooks", long_url, 400, "61 characters").await;
+    let created = server.call("POST /v1/webhooks", webhook.clone(), 201).await;
+    for (path, body, status, words) in [
+        ("webhooks", webhook, 409, "limit of 1"),
+        ("events", event("a.b", json!({ "a": "x".repeat(101) })), 413, "101 bytes"),
+        ("events", event("a.b", json!({ "a": [[[]]] })), 422, "3 deep"),
+        ("events/batch", json!({ "events": vec![&small; 3] }), 413, "2 events"),
+        ("events/batch", json!({ "events": vec![&small; 100] }), 413, "2001 bytes"),
+    ] {
+        refused(&server, &format!("POST /v1/{path}"), body, status, words).await;
+    }
+
+    receiver.answer(Answer::ok().body("0123456789"));
+    server.call("POST /v1/events", small, 202).await;
+    server.wait_for_deliveries("delivered", 1).await;
+    let id = &server.get("/v1/deliveries").await["data"][0]["id"];
+    let delivery = server.get(&format!("/v1/deliveries/{}", id.as_str().unwrap())).await;
+    assert_eq!(delivery["attempts"][0]["responseBody"], "01234");
+
+    let key =
+        server.call("POST /v1/tenants/acme/keys", json!({ "environment": "live" }), 201).await;
+    server.key = key["key"].as_str().unwrap().into();
+    let test = format!("POST /v1/webhooks/{}/test", created["id"].as_str().unwrap());
+    assert_eq!(server.call(&test, json!({}), 200).await["response"]["body"], "0123456");
+    refused(&server, &test, json!({}), 429, "1 test sends a minute").await;
+    assert!(first_refusal(&server).await.contains("4 requests a second"));
+}
+
+async fn first_refusal(server: &Server) -> String {
+    for _ in 0..1000 {
+        let answer = server.request("GET /v1/account").send().await.unwrap();
+        if answer.status() == 429 {
+            return answer.text().await.unwrap();
+        }
+    }
+    panic!("no request was refused");
+}
+
+#[tokio::test]
+async fn webhooks_go_through_the_proxy_that_is_named() {
+    let (site, receiver, proxy) = (Site::new(), Receiver::start().await, Proxy::start().await);
+    let server = site.serve(&format!("--proxy-url {}", proxy.url()));
+    server.add_tenant().await;
+    server.call("POST /v1/webhooks", json!({ "url": receiver.url("/") }), 201).await;
+
+    server.call("POST /v1/events", event("a.b", json!({})), 202).await;
+
+    receiver.next().await;
+    assert_eq!(proxy.requests()[0].target, format!("127.0.0.1:{}", receiver.port()));
+}
+
+#[tokio::test]
+async fn while_another_program_locks_the_sqlite_store_publishers_get_503() {
+    let (site, receiver) = (Site::new(), Receiver::start().await);
+    let server = site.serve("");
+    server.add_tenant().await;
+    server.call("POST /v1/webhooks", json!({ "url": receiver.url("/") }), 201).await;
+    let readiness = async || server.request("GET /readyz").send().await.unwrap().status();
+    let other = rusqlite::Connection::open(site.path("lacre-data/lacre.db")).unwrap();
+
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+    server.call("POST /v1/events", event("while.locked", json!({})), 503).await;
+    eventually("not ready", async || readiness().await == 503).await;
+    other.execute_batch("ROLLBACK").unwrap();
+
+    eventually("ready", async || readiness().await == 200).await;
+    server.call("POST /v1/events", event("after.lock", json!({})), 202).await;
+    assert_eq!(receiver.next().await.json()["type"], "after.lock");
 }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use lacre_bench::api::Api;
 use lacre_bench::receiver::Reply;
 use lacre_bench::store::Engine;
 use lacre_testkit::postgres::Postgres;
@@ -18,6 +19,7 @@ const SHUTDOWN: Duration = Duration::from_secs(30);
 pub async fn kill(site: &Site) -> Result<String> {
     let mut victim = site.node().await?;
     let probe = Probe::new(&victim.api, 10, Reply::Hold).await?;
+    limit_concurrency(&victim.api, &probe, 5).await?;
     let mut ids = probe.publish(&victim.api, 20).await?;
     let held = probe.take(20).await?;
     let survivor = if site.engine == Engine::Postgres { Some(site.node().await?) } else { None };
@@ -44,6 +46,7 @@ pub async fn kill(site: &Site) -> Result<String> {
 pub async fn freeze(site: &Site) -> Result<String> {
     let mut sleeper = site.node().await?;
     let probe = Probe::new(&sleeper.api, 10, Reply::FailAfter(Duration::from_secs(3))).await?;
+    limit_concurrency(&sleeper.api, &probe, 5).await?;
     let ids = probe.publish(&sleeper.api, 20).await?;
     let held = probe.take(20).await?;
     sleeper.signal("STOP").await?;
@@ -69,6 +72,15 @@ pub async fn freeze(site: &Site) -> Result<String> {
     Ok(format!("taken over after {takeover:.1?}; the woken node changed nothing, and works again"))
 }
 
+/// A webhook with a limit is leased whole to one node, so it has a takeover of its own.
+async fn limit_concurrency(api: &Api, probe: &Probe, tenants: usize) -> Result<()> {
+    let limit = json!({ "maxConcurrency": 10 });
+    for tenant in 0..tenants {
+        api.tenant(&tenant_id(tenant)).patch(&probe.webhook_path(tenant)?, &limit).await?;
+    }
+    Ok(())
+}
+
 /// The time from the fault to the last request, with every held one resent as it was.
 fn takeover(fault: Instant, held: &[Seen], again: &[Seen]) -> Result<Duration> {
     ensure_resent_unchanged(held, again)?;
@@ -80,10 +92,7 @@ fn takeover(fault: Instant, held: &[Seen], again: &[Seen]) -> Result<Duration> {
 pub async fn shutdown(site: &Site, in_outage: bool) -> Result<String> {
     let mut node = site.node().await?;
     let probe = Probe::new(&node.api, 10, Reply::Hold).await?;
-    for tenant in 0..10 {
-        let (api, limit) = (node.api.tenant(&tenant_id(tenant)), json!({ "maxConcurrency": 10 }));
-        api.patch(&probe.webhook_path(tenant)?, &limit).await?;
-    }
+    limit_concurrency(&node.api, &probe, 10).await?;
     let ids = probe.publish(&node.api, 1100).await?;
     let held = probe.take(100).await?;
     if in_outage {
