@@ -41,6 +41,9 @@ pub struct Options {
     /// Load before each run that is not counted
     #[arg(long, default_value = "500ms", value_parser = humantime::parse_duration)]
     pub warm_up: Duration,
+    /// The same before each p99
+    #[arg(long, default_value = "10s", value_parser = humantime::parse_duration)]
+    pub paced_warm_up: Duration,
     /// How long nothing may arrive before the missing deliveries count as lost
     #[arg(long, default_value = "90s", value_parser = humantime::parse_duration)]
     pub patience: Duration,

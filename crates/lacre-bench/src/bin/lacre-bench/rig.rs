@@ -150,24 +150,30 @@ impl<'a> Rig<'a> {
 
     /// Deliveries a second, from the first request to the last arrival.
     pub async fn throughput(&self, tenants: &Tenants, load: Load) -> Result<Figure> {
-        let (elapsed, figure) = self.measure(tenants, load).await?;
+        let (elapsed, figure) = self.measure(tenants, load, self.options.warm_up).await?;
         let deliveries = self.ledger.borrow().run.accepted * tenants.webhooks;
         Ok(Figure { value: deliveries as f64 / elapsed.as_secs_f64(), ..figure })
     }
 
     /// The 99th percentile of the milliseconds from sending a request to its delivery's arrival.
     pub async fn p99(&self, tenants: &Tenants, pace: u32) -> Result<Figure> {
-        let (_, figure) =
-            self.measure(tenants, Load { pace: Some(pace), ..self.base_load() }).await?;
+        let load = Load { pace: Some(pace), ..self.base_load() };
+        // At this pace a new store takes seconds to reach the state that Svix's is already in.
+        let (_, figure) = self.measure(tenants, load, self.options.paced_warm_up).await?;
         let mut latencies = self.ledger.borrow_mut().run.latencies.take().unwrap_or_default();
         let [median, value, worst] = [50, 99, 100].map(|rank| percentile(&mut latencies, rank));
         Ok(Figure { value, ..figure }.note(format!("median {median:.2} ms, worst {worst:.1} ms")))
     }
 
-    async fn measure(&self, tenants: &Tenants, load: Load) -> Result<(Duration, Figure)> {
-        if !self.options.warm_up.is_zero() {
+    async fn measure(
+        &self,
+        tenants: &Tenants,
+        load: Load,
+        warm_up: Duration,
+    ) -> Result<(Duration, Figure)> {
+        if !warm_up.is_zero() {
             let events = (load.events / 20).max(1);
-            self.publish(tenants, Load { duration: self.options.warm_up, events, ..load }).await?;
+            self.publish(tenants, Load { duration: warm_up, events, ..load }).await?;
             self.drain().await?;
         }
         let before = self.cpu_seconds()?;
