@@ -119,7 +119,8 @@ async fn a_retry_goes_to_the_current_url(setup: Setup) {
 }
 
 async fn dns_faults_are_retried_on_schedule(setup: Setup) {
-    let quick = "name = 'quick'\nextends = 'standard-webhooks'\ndelivery.timeout = '2s'";
+    let quick = "name = 'quick'\nextends = 'standard-webhooks'\ndelivery.timeout = '2s'\n\
+                 delivery.retry_delays = ['1m', '5m', '15m']\ndelivery.jitter_percent = 0";
     let app = setup.contract(quick).start().await;
     let (acme, receiver) = (app.tenant("acme", "quick").await, Receiver::start().await);
     app.dns.point("hooks.test", &["127.0.0.1"]);
@@ -131,9 +132,9 @@ async fn dns_faults_are_retried_on_schedule(setup: Setup) {
     app.dns.fail("hooks.test", DnsFault::NxDomain);
     app.advance("1m").await;
     app.dns.fail("hooks.test", DnsFault::Silence);
-    app.advance("10m").await;
+    app.advance("5m").await;
     app.dns.point("hooks.test", &["127.0.0.1"]);
-    app.advance("40m").await;
+    app.advance("15m").await;
 
     let delivery = acme.delivery(event.delivery()).await;
     let attempts = delivery["attempts"].as_array().unwrap();
