@@ -24,6 +24,7 @@ mod publishing;
 mod removal;
 mod replay;
 mod secrets;
+mod shares;
 mod standard_webhooks;
 mod stored_versions;
 mod tenants;

@@ -1,0 +1,89 @@
+//! No tenant, and no stranger, gets all of the store's readers.
+
+use tokio::task::JoinSet;
+
+use crate::support::*;
+
+/// Thirty requests that need a table which is locked.
+struct Flood {
+    database: tokio_postgres::Client,
+    table: &'static str,
+    _requests: JoinSet<u16>,
+}
+
+impl Flood {
+    /// Returns once it holds two readers.
+    async fn stuck_at(app: &TestApp, table: &'static str, caller: Api, path: &'static str) -> Self {
+        let database = app.database().await;
+        database.batch_execute(&format!("BEGIN; LOCK TABLE {table}")).await.unwrap();
+        let _requests = std::iter::repeat_n(caller, 30)
+            .map(|caller| async move { caller.get(path).await.status })
+            .collect();
+        let flood = Self { database, table, _requests };
+        while flood.readers_held().await < 2 {}
+        flood
+    }
+
+    async fn readers_held(&self) -> usize {
+        let table = self.table;
+        let waiting =
+            format!("SELECT 1 FROM pg_locks WHERE relation = '{table}'::regclass AND NOT granted");
+        self.database.query(&waiting, &[]).await.unwrap().len()
+    }
+
+    async fn release(&self) {
+        self.database.batch_execute("ROLLBACK").await.unwrap();
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn invalid_keys_leave_readers_for_everyone_else() {
+    let app = Setup::postgres().start().await;
+    let acme = app.tenant("acme", "standard-webhooks").await;
+    acme.publish().await;
+    // The next publish has to read the tenant again.
+    let _hook = acme.webhook().await;
+    let flood =
+        Flood::stuck_at(&app, "api_keys", app.admin.with_key("sk_live_unknown"), "/v1/account")
+            .await;
+
+    let reply = acme.try_publish(json!({})).await;
+
+    flood.release().await;
+    reply.expect(202);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn one_tenants_slow_lists_leave_readers_for_everyone_else() {
+    let app = Setup::postgres().start().await;
+    let (busy, other) = (app.tenant("busy", "firmalo").await, app.tenant("other", "firmalo").await);
+    let flood = Flood::stuck_at(&app, "history", busy.api, "/v1/deliveries").await;
+
+    for _ in 0..30 {
+        other.api.get("/v1/webhooks").await.expect(200);
+    }
+
+    assert_eq!(flood.readers_held().await, 2);
+    flood.release().await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn one_tenants_portal_does_not_hold_up_a_key_at_its_first_use() {
+    let app = Setup::postgres().start().await;
+    app.tenant("busy", "firmalo").await;
+    let live = json!({ "environment": "live" });
+    let link = app.admin.post("/v1/tenants/busy/portal-links", live).await.expect(201);
+    let (link, page) = (text(&link["url"]), "/portal/busy/live/webhooks");
+    let entered = app.admin.anonymous().get(&link[link.find("/portal/").unwrap()..]).await;
+    let cookie = entered.header("set-cookie").unwrap().split(';').next().unwrap();
+    let browser = app.admin.anonymous().with_header("cookie", cookie);
+    assert_eq!(browser.get(page).await.status, 200);
+    let unused = json!({ "scope": "read", "name": "unused" });
+    let key = app.admin.post("/v1/platform-keys", unused).await.expect(201);
+    let flood = Flood::stuck_at(&app, "logins", browser, page).await;
+
+    let reply = app.admin.with_key(&text(&key["key"])).get("/v1/tenants").await;
+
+    flood.release().await;
+    reply.expect(200);
+}
