@@ -39,12 +39,12 @@ impl Backoff {
 
     /// Whether the last fault is too long ago to say anything about the next request.
     pub fn is_over(self, now: Duration) -> bool {
-        self.pause.is_zero() || self.until + LONGEST * 8 < now
+        self.is_clear() || self.until + LONGEST * 8 < now
     }
 
     /// How many requests may start beside those that are open.
     pub fn room(self, open: usize, now: Duration) -> usize {
-        match self.pause.is_zero() {
+        match self.is_clear() {
             true => usize::MAX,
             false => usize::from(open == 0 && !self.is_pausing(now)),
         }

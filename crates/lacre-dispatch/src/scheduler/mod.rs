@@ -14,6 +14,7 @@ mod backoff;
 mod capacity;
 mod effects;
 mod lanes;
+mod overlap;
 mod planning;
 mod publishes;
 mod results;
@@ -30,7 +31,9 @@ use lacre_store::{LaneCursor, Lease, NodeId, PlatformState, QueueRow, StoreError
 
 pub use self::activity::{PLATFORM_ACTIVITY, PLATFORM_PERIOD, WEBHOOK_PERIOD};
 pub(crate) use self::window::{Limits, Window};
-use self::{activity::Tally, lanes::Lanes, publishes::Publishes, results::Results};
+use self::{
+    activity::Tally, lanes::Lanes, overlap::LatestCommit, publishes::Publishes, results::Results,
+};
 use crate::{
     Accepted, Refusal,
     courier::{Attempted, ClaimedDelivery, OwnFault},
@@ -190,8 +193,7 @@ pub struct Scheduler {
     platform: PlatformState,
     /// For a node started paused: the platform's count of resumes at that time.
     paused_until_resume: Option<i64>,
-    /// Until then, publishes gather rather than start a commit beside one that is out.
-    gather_until: Duration,
+    latest_commit: LatestCommit,
     poll: Timer,
     poll_cursor: LaneCursor,
     renewal: Timer,
@@ -227,7 +229,7 @@ impl Scheduler {
             tally: Tally::default(),
             platform,
             paused_until_resume: settings.start_paused.then_some(platform.resumes),
-            gather_until: Duration::ZERO,
+            latest_commit: LatestCommit::default(),
             poll: Timer::default(),
             poll_cursor: None,
             renewal: Timer::default(),
@@ -301,7 +303,10 @@ impl Scheduler {
         };
         let timers = [self.poll.due, self.renewal.due, self.rest_until].into_iter();
         let timers = timers.chain(reconcile_at).chain(self.drain_deadline);
-        let timers = timers.chain(self.publishes.any_waiting().then_some(self.gather_until));
+        let timers = timers.chain(
+            (self.publishes.waiting() > 0 && self.settings.several_writers)
+                .then(|| self.overlap_at()),
+        );
         let timers = timers.chain(self.publishes.next_wake()).chain(self.results.wakes());
         // What is due already waits for a transaction, whose end is an input.
         timers.filter(|time| *time > now.monotonic).min()

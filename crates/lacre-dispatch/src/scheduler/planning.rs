@@ -1,19 +1,14 @@
 //! Choosing the next transaction.
 //!
 //! A track that is idle takes whatever is waiting, so a lone event waits for one commit, and under
-//! load many share it. While that commit is out, later publishes start commits of their own, a
-//! moment apart.
+//! load many share it. While that commit is out, later publishes may start another, as
+//! `overlap.rs` says.
 
 use std::time::Duration;
 
-use super::{Now, Phase, Scheduler, Track};
+use super::{Now, Phase, Scheduler, Track, overlap::LatestCommit};
 use crate::transaction::{Batch, Poll, Reconciliation, Renewal, Transaction, Work};
 
-/// A commit costs as much as ten events. So the more events share one, the longer the next gathers:
-/// this long for each, within these bounds.
-const GATHERING_FOR_EACH: Duration = Duration::from_micros(80);
-const SHORTEST_GATHERING: Duration = Duration::from_micros(600);
-const LONGEST_GATHERING: Duration = Duration::from_millis(2);
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 /// After an outage every lease looks expired, so the other nodes get this long to renew theirs.
 const TAKEOVER_PATIENCE: Duration = Duration::from_secs(3);
@@ -46,15 +41,18 @@ impl Scheduler {
         }
         tracks.iter().find_map(|&track| {
             let out = self.count_out(track);
-            let is_free = out == 0 || out < track.width() && self.gather_until <= now.monotonic;
+            let is_free = out == 0 || out < track.width() && self.overlap_at() <= now.monotonic;
             let batch = is_free.then(|| self.plan_batch(now, track))??;
             if track == Track::Accept {
-                let gathering = GATHERING_FOR_EACH * batch.publishes.len() as u32;
-                self.gather_until =
-                    now.monotonic + gathering.clamp(SHORTEST_GATHERING, LONGEST_GATHERING);
+                self.latest_commit =
+                    LatestCommit { started: now.monotonic, publishes: batch.publishes.len() };
             }
             Some((track, Work::Batch(Box::new(batch))))
         })
+    }
+
+    pub(super) fn overlap_at(&self) -> Duration {
+        self.latest_commit.overlap_at(self.publishes.waiting(), self.publishes.out)
     }
 
     fn plan_batch(&mut self, now: Now, track: Track) -> Option<Batch> {

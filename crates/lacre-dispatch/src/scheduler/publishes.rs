@@ -112,8 +112,9 @@ impl Publishes {
         queues.into_iter().flat_map(|queue| queue.publishes).map(|(call, _)| call).collect()
     }
 
-    pub fn any_waiting(&self) -> bool {
-        !self.ordinary.publishes.is_empty()
+    /// How many ordinary ones wait.
+    pub fn waiting(&self) -> usize {
+        self.ordinary.publishes.len()
     }
 
     pub fn any_deferred(&self) -> bool {

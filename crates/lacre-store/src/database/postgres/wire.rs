@@ -15,7 +15,7 @@ pub(super) struct Encoded(Option<BytesMut>);
 
 impl Encoded {
     pub fn new(param: &dyn ToSql, ty: &Type) -> Boxed<Self> {
-        let mut bytes = BytesMut::new();
+        let mut bytes = BytesMut::with_capacity(512);
         Ok(Self(matches!(param.to_sql_checked(ty, &mut bytes)?, IsNull::No).then_some(bytes)))
     }
 }
