@@ -25,6 +25,9 @@ const QUICK: usize = 1;
 const FIRST: usize = 2;
 /// Each pool's size and the most that one tenant may take of it, in sixteenths of all slots.
 const POOLS: [(usize, usize); 3] = [(12, 2), (2, 2), (2, 1)];
+/// The last so many common slots, or three quarters of them if that is less, go to webhooks of
+/// unknown speed one each. If the first of a crowd took whole windows, the rest could not be tried.
+const CROWD: usize = 1024;
 /// A webhook may hold this many slots of a pool for each one that it leaves free.
 const GREED: [usize; 3] = [8, 2, usize::MAX];
 
@@ -89,7 +92,13 @@ impl Slots {
         // Once half of that pool has gone, the rest is spread over twice as many webhooks.
         let is_scarce = self.total.pools[FIRST] >= self.most / 16;
         let first = first_requests(own, speed).saturating_sub(is_scarce.into());
-        let wanted = [usize::MAX, quick, first];
+        let common = match speed {
+            Speed::Unknown => (self.most * POOLS[COMMON].0 / 16 - CROWD.min(self.most * 9 / 16))
+                .saturating_sub(self.total.pools[COMMON])
+                .max((own.requests() == 0).into()),
+            Speed::Quick | Speed::Slow => usize::MAX,
+        };
+        let wanted = [common, quick, first];
         [COMMON, QUICK, FIRST].map(|pool| {
             let (size, share) = POOLS[pool];
             let free = (self.most * size / 16).saturating_sub(self.total.pools[pool]);

@@ -59,7 +59,7 @@ impl Options {
         let defaults = Settings::new(self.store.data_dir, master_key, tls.clone());
         // Open requests, idle connections and clients each get a share of the descriptors.
         let descriptors = usize::try_from(rlimit::increase_nofile_limit(1 << 16)?)?;
-        let most_in_flight = defaults.most_in_flight.min(descriptors * 3 / 8);
+        let most_in_flight = defaults.most_in_flight.min(descriptors * 9 / 16);
         Ok(Settings {
             listen: self.listen,
             tls: server_tls,
@@ -78,7 +78,7 @@ impl Options {
                 tls,
                 dns_servers: self.sending.dns_server,
                 proxy,
-                max_idle_connections: most_in_flight,
+                max_idle_connections: most_in_flight.min(descriptors * 3 / 4 - most_in_flight),
             },
             mailer,
             presigner,

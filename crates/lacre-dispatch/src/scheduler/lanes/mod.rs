@@ -39,7 +39,7 @@ const BYTES_PER_COMMIT: usize = 8 << 20;
 /// The rest of a large batch is claimed like any backlog, in turn with other lanes'.
 const RESERVED_PER_PUBLISH: usize = 256;
 const LANES_REMEMBERED: usize = 20_000;
-/// On a node that is full, a webhook of unknown speed is lent a slot this often.
+/// On a node that is full, a webhook of unknown speed is lent its first slot this often.
 const LEND_EVERY: Duration = Duration::from_millis(250);
 /// How often the stored time of a lane with a backlog is brought up to date.
 const RESET_EVERY: Duration = Duration::from_secs(1);
@@ -252,16 +252,17 @@ impl Lanes {
     }
 
     /// When receivers that hang have taken all first requests, a newcomer could never show that it
-    /// is quick. Loans are slow, so that a crowd of newcomers cannot take them all.
+    /// is quick, and its events would pile up while it does. Loans are slow, so that a crowd of
+    /// newcomers cannot take them all.
     fn lend(&mut self, webhook: WebhookId, size: usize, now: Now) -> bool {
         let lane = &self.lanes[&webhook];
-        let is_lent = lane.window.open == 0
-            && lane.speed(now) == Speed::Unknown
-            && self.next_loan <= now.monotonic
+        let is_first = lane.window.open == 0;
+        let is_lent = lane.speed(now) == Speed::Unknown
+            && if is_first { self.next_loan <= now.monotonic } else { lane.is_trickling(now) }
             && self.backoff.is_clear()
             && self.slots.can_lend()
             && self.slots.room(lane.realm.tenant(), lane.load, Speed::Quick, size) > 0;
-        if is_lent {
+        if is_lent && is_first {
             self.next_loan = now.monotonic + LEND_EVERY;
         }
         is_lent

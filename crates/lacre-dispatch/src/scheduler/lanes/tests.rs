@@ -102,6 +102,25 @@ fn a_quick_webhook_keeps_its_window_whatever_hangs_in_its_tenant_or_beside_it() 
 }
 
 #[test]
+fn the_first_of_a_crowd_leave_a_slot_for_each_of_the_others() {
+    let mut lanes = Lanes { next_loan: Duration::MAX, ..Lanes::new(576) };
+    let taken: Vec<_> = (0..320).map(|tenant| hang(&mut lanes, row(tenant, tenant))).collect();
+    assert_eq!((taken[0], taken.iter().min()), (16, Some(&1)));
+}
+
+#[test]
+fn in_a_crowd_a_newcomers_steady_events_do_not_wait_for_its_first_answer() {
+    let (mut lanes, newcomer) = (Lanes::new(576), row(500, 500));
+    (0..320).for_each(|tenant| _ = hang(&mut lanes, row(tenant, tenant)));
+    let mut start_at = |millis| {
+        start(&mut lanes, &newcomer, Now { monotonic: Duration::from_millis(millis), ..NOW })
+    };
+
+    assert!((0..100).step_by(10).all(&mut start_at));
+    assert!(!start_at(1000), "it is not quick after all");
+}
+
+#[test]
 fn on_a_full_node_a_newcomer_gets_to_show_that_it_is_quick() {
     let (mut lanes, newcomer) = (Lanes::new(384), row(500, 500));
     (0..300).for_each(|tenant| _ = hang(&mut lanes, row(tenant, tenant)));
