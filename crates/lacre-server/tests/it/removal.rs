@@ -178,6 +178,19 @@ async fn an_erasure_during_a_backup_reaches_sqlites_log_afterwards() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn an_erasure_empties_a_log_that_is_too_large_to_truncate_at_once() {
+    let app = Setup::sqlite().start().await;
+    let acme = app.tenant("acme", "certyneo").await;
+    app.execute("CREATE TABLE ballast AS SELECT zeroblob(30000000)").await;
+    let event = acme.publish_with(marked("secret")).await;
+    assert!(app.data_dir().join("lacre.db-wal").metadata().unwrap().len() > 30_000_000);
+
+    app.admin.delete(&format!("/v1/events/{}", event.id)).await.expect(200);
+
+    assert!(!app.store_holds("secret-in-data").await);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn under_retention_the_databases_size_levels_off() {
     let app = Setup::sqlite().start().await;
     let (acme, mut pages) = (app.tenant("acme", "firmalo").await, Vec::new());

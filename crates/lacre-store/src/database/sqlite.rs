@@ -29,8 +29,11 @@ const SETTINGS: &str = "
     -- Erased payloads must not linger in free pages.
     PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
-    PRAGMA wal_autocheckpoint = 65536;
-    PRAGMA journal_size_limit = 167772160;";
+    PRAGMA wal_autocheckpoint = 65536;";
+/// The bytes of the log's file that are kept for reuse when the log starts again.
+const LOG_KEPT: u64 = 160 << 20;
+/// A file system takes about a millisecond to free each megabyte, and the writer waits for it.
+const TRUNCATED_AT_ONCE: u64 = 8 << 20;
 /// In pages of the log. The longer it grows, the more writes of one page are copied only once.
 const CHECKPOINT_AT: i64 = 24_576;
 const WRITER_CACHE_KIB: i64 = 16 * 1024;
@@ -54,6 +57,7 @@ impl Sqlite {
         }
         let writer = SqliteConnection::open(path)?;
         writer.0.pragma_update(None, "cache_size", -WRITER_CACHE_KIB)?;
+        writer.keep_of_log(LOG_KEPT)?;
         Ok(Self {
             path: path.to_owned(),
             writer: Arc::new(writer.into()),
@@ -86,14 +90,30 @@ impl Sqlite {
         if !self.truncation_owed.load(Ordering::Relaxed) {
             return Ok(true);
         }
-        // Most of the copying needs no writer.
-        self.checkpointer.lock().checkpoint("PASSIVE")?;
-        let writer = self.writer.lock();
-        writer.0.busy_timeout(Duration::ZERO)?;
-        let truncated = writer.truncate_wal();
-        writer.0.busy_timeout(BUSY_TIMEOUT)?;
-        self.truncation_owed.store(!truncated.clone()?, Ordering::Relaxed);
-        truncated
+        loop {
+            // Most of the copying needs no writer.
+            self.checkpointer.lock().checkpoint("PASSIVE")?;
+            let writer = self.writer.lock();
+            writer.0.busy_timeout(Duration::ZERO)?;
+            let left = self.log_size()?.saturating_sub(TRUNCATED_AT_ONCE);
+            let truncated = writer.truncate_log_to(left);
+            writer.0.busy_timeout(BUSY_TIMEOUT)?;
+            match (truncated?, left) {
+                (false, _) => return Ok(false),
+                (true, 0) => break self.truncation_owed.store(false, Ordering::Relaxed),
+                (true, _) => {}
+            }
+        }
+        Ok(true)
+    }
+
+    fn log_size(&self) -> Result<u64> {
+        // SQLite puts the log beside the file that a link leads to.
+        let log = self.path.canonicalize().and_then(|mut path| {
+            path.as_mut_os_string().push("-wal");
+            path.metadata()
+        });
+        log.map(|log| log.len()).map_err(|error| cannot_open(&self.path, &error))
     }
 
     pub fn with<T>(&self, access: Access, run: impl FnOnce(&mut dyn Connection) -> T) -> Result<T> {
@@ -149,9 +169,26 @@ impl SqliteConnection {
         Ok(Self(connection))
     }
 
-    /// Whether it covered the whole log. Being kept from that is a result, not an error.
-    fn truncate_wal(&self) -> Result<bool> {
-        self.checkpoint("TRUNCATE").map(|(busy, pages, copied)| !busy && pages == copied)
+    /// Being kept from that by a reader is a result, not an error.
+    fn copies_whole_log(&self, mode: &str) -> Result<bool> {
+        self.checkpoint(mode).map(|(busy, pages, copied)| !busy && pages == copied)
+    }
+
+    /// False if a reader is in the way.
+    fn truncate_log_to(&self, bytes: u64) -> Result<bool> {
+        let is_copied = self.copies_whole_log(if bytes == 0 { "TRUNCATE" } else { "RESTART" })?;
+        if is_copied && bytes > 0 {
+            // The first commit after the log has started again applies the limit.
+            self.keep_of_log(bytes)?;
+            let committed = self.0.pragma_update(None, "user_version", 0);
+            self.keep_of_log(LOG_KEPT)?;
+            committed?;
+        }
+        Ok(is_copied)
+    }
+
+    fn keep_of_log(&self, bytes: u64) -> Result<()> {
+        Ok(self.0.pragma_update(None, "journal_size_limit", bytes.cast_signed())?)
     }
 
     /// Those that have yet to be copied.

@@ -1,6 +1,9 @@
 //! `lacre backup`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
@@ -8,6 +11,9 @@ use lacre_store::Location;
 use tempfile::NamedTempFile;
 
 use crate::{serve::shutdown_signal, store_options::StoreOptions};
+
+/// Synced all at once, a large copy would keep the disk from the server's commits meanwhile.
+const SYNC_EVERY: Duration = Duration::from_millis(5);
 
 /// Copy an SQLite store to a file, while it is running
 #[derive(Args)]
@@ -58,7 +64,13 @@ async fn write(location: Location, file: &Path) -> Result<()> {
     let scratch = tempfile::Builder::new().prefix(".lacre-partial-").tempdir_in(directory)?;
     let copy = NamedTempFile::new_in(&scratch)?;
     let path = copy.path().to_owned();
-    tokio::task::spawn_blocking(move || lacre_store::snapshot(&location, &path)).await??;
+    let snapshot = tokio::task::spawn_blocking(move || lacre_store::snapshot(&location, &path));
+    let written = tokio::fs::File::from_std(copy.reopen()?);
+    while !snapshot.is_finished() {
+        written.sync_data().await?;
+        tokio::time::sleep(SYNC_EVERY).await;
+    }
+    snapshot.await??;
     copy.as_file().sync_all()?;
     copy.persist_noclobber(&file).map_err(|failure| failure.error)?;
     Ok(std::fs::File::open(directory)?.sync_all()?)
