@@ -2,7 +2,11 @@
 
 mod types;
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures_util::future::join_all;
 use lacre_core::Environment;
@@ -18,8 +22,10 @@ use crate::{
 };
 
 const MOST_TENANTS: usize = 100;
-/// The tenants and webhooks that new tenants may have between them, and still share a transaction.
-const ROWS_AT_ONCE: usize = 400;
+/// A batch ends with the tenant that brings it to this many tenants and webhooks.
+const ROWS_AT_ONCE: usize = 100;
+/// How long the repeat of an import waits for the first, before it adds what is left.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 type Existing = (Option<Tenant>, Vec<Webhook>);
 /// Changes whenever an import would have been planned otherwise.
@@ -53,29 +59,41 @@ fn outline((tenant, webhooks): &Existing) -> Outline {
     (tenant.as_ref().map(|tenant| (tenant.row_id, tenant.contract.clone())), row_ids)
 }
 
-/// The plans of each transaction. A tenant that exists has one to itself, since it may be publishing
-/// and must not be locked while another's lock is waited for.
-fn in_groups(plans: Vec<Plan>) -> Vec<Vec<Plan>> {
-    let (mut groups, mut room) = (Vec::<Vec<Plan>>::new(), 0);
-    for plan in plans {
-        let rows = if plan.details.is_some() { 1 + plan.webhooks.len() } else { ROWS_AT_ONCE };
-        match groups.last_mut() {
-            Some(group) if rows <= room => group.push(plan),
-            _ => {
-                groups.push(vec![plan]);
-                room = ROWS_AT_ONCE;
-            }
+/// Carries out the first plans, for as long as the transaction has time, and gives the others. New
+/// tenants share a transaction. One that exists has one to itself, since it may be publishing and
+/// must not be locked while another's lock is waited for.
+fn import_for_a_while(
+    tx: &mut Tx,
+    mut plans: VecDeque<Plan>,
+    author: &Author,
+) -> Result<VecDeque<Plan>> {
+    let together = plans.iter().take_while(|plan| plan.details.is_some()).count().max(1);
+    let ids: Vec<_> = plans.iter().take(together).map(|plan| plan.tenant.id.as_str()).collect();
+    let (others, locked) = (plans.len() - ids.len(), tx.lock_tenants_by_id(&ids)?);
+    let mut existing = with_webhooks(tx, locked)?;
+    loop {
+        let (mut batch, mut rows) = (Vec::new(), 0);
+        while rows < ROWS_AT_ONCE
+            && plans.len() > others
+            && let Some(plan) = plans.pop_front()
+        {
+            rows += 1 + plan.webhooks.len();
+            batch.push(plan);
         }
-        room = room.saturating_sub(rows);
+        carry_out(tx, batch, &mut existing, author)?;
+        if plans.len() == others || !tx.has_time_left() {
+            return Ok(plans);
+        }
     }
-    groups
 }
 
 /// Takes the same few statements for any number of tenants.
-fn carry_out(tx: &mut Tx, plans: Vec<Plan>, author: &Author) -> Result<()> {
-    let ids: Vec<_> = plans.iter().map(|plan| plan.tenant.id.as_str()).collect();
-    let locked = tx.lock_tenants_by_id(&ids)?;
-    let mut existing = with_webhooks(tx, locked)?;
+fn carry_out(
+    tx: &mut Tx,
+    plans: Vec<Plan>,
+    existing: &mut HashMap<String, Existing>,
+    author: &Author,
+) -> Result<()> {
     tx.reserve_serials(plans.iter().map(|plan| 1 + plan.webhooks.len()).sum())?;
     let (mut tenants, mut webhooks, mut entries) = (Vec::new(), Vec::new(), Vec::new());
     for plan in plans {
@@ -101,7 +119,7 @@ fn carry_out(tx: &mut Tx, plans: Vec<Plan>, author: &Author) -> Result<()> {
 }
 
 impl Service {
-    pub async fn import(&self, admin: &Admin, import: Import) -> Result<ImportReport> {
+    pub async fn import(self: &Arc<Self>, admin: &Admin, import: Import) -> Result<ImportReport> {
         if import.tenants.len() > MOST_TENANTS {
             return Err(Problem::TooManyTenants { most: MOST_TENANTS }.into());
         }
@@ -127,12 +145,12 @@ impl Service {
         });
         // Together, since each waits for DNS.
         let planning = found.await?.into_iter().map(|found| self.plan(admin, found));
-        let (mut plans, mut data) = (Vec::new(), Vec::new());
+        let (mut plans, mut data) = (VecDeque::new(), Vec::new());
         for planned in join_all(planning).await {
             data.push(match planned {
                 Ok((plan, report)) => {
                     if plan.details.is_some() || !plan.webhooks.is_empty() {
-                        plans.push(plan);
+                        plans.push_back(plan);
                     }
                     ImportOutcome::Imported(report)
                 }
@@ -143,18 +161,19 @@ impl Service {
             });
         }
         let report = ImportReport { data };
-        if import.dry_run == Some(true) || plans.is_empty() && author.request_key.is_none() {
+        if import.dry_run == Some(true) {
             return Ok(report);
         }
-        let mut groups = in_groups(plans);
-        let last = groups.pop().unwrap_or_default();
+        let (service, own) = (self.clone(), author.clone());
         // If it is cut short, asking again adds the rest.
-        for group in groups {
-            let author = author.clone();
-            self.write(move |tx| carry_out(tx, group, &author)).await?;
-        }
-        self.write_beside(author, move |tx, author| carry_out(tx, last, author).map(|()| report))
-            .await
+        let work = async move {
+            while !plans.is_empty() {
+                let author = own.clone();
+                plans = service.write(move |tx| import_for_a_while(tx, plans, &author)).await?;
+            }
+            Ok(report)
+        };
+        self.once_outside(&author, PATIENCE, work).await
     }
 
     async fn plan(
