@@ -254,15 +254,3 @@ async fn always_ending(
         Err(OwnFault { scope: FaultScope::Delivery, cause })
     })
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn a_send_that_panics_ends_as_a_fault_of_that_delivery() {
-        let fault = always_ending(async { panic!("a payload") }).await.err().unwrap();
-        assert_eq!(fault.scope, FaultScope::Delivery);
-        assert!(!fault.cause.contains("a payload"));
-    }
-}

@@ -75,3 +75,20 @@ ALTER TABLE logins ADD COLUMN links TEXT NOT NULL DEFAULT '[]';
 
 -- Has a row once `copy-store` has copied this store, which must then never send again.
 CREATE TABLE moved (destination TEXT NOT NULL);
+
+-- Subjects that are indexed later.
+
+-- An event has its subject in `subject`, which is indexed, or else here, with a row in one of the two
+-- tables below.
+ALTER TABLE events ADD COLUMN hashed_subject TEXT;
+CREATE TABLE new_subjects (
+    event BIGINT PRIMARY KEY,
+    realm BIGINT NOT NULL,
+    hash BIGINT NOT NULL
+);
+CREATE TABLE subjects (
+    hash BIGINT NOT NULL,
+    realm BIGINT NOT NULL,
+    event BIGINT NOT NULL,
+    PRIMARY KEY (hash, realm, event)
+) /* WITHOUT ROWID */;

@@ -15,7 +15,6 @@ use crate::{
     database::{Bulk, Dialect, Kind, Row, ToValue, Value, params},
     ids::numbers,
     listing::Listed,
-    transaction::Conditions,
 };
 
 #[derive(Clone, Debug)]
@@ -89,7 +88,7 @@ pub fn type_hash(event_type: &str) -> i64 {
 
 /// All but `data`, which some queries replace.
 pub(crate) const COLUMNS: &str = "e.key, e.salt, e.realm, e.occurred_at, e.body_format, e.fanout,
-    e.type, e.subject, e.idempotency_key";
+    e.type, coalesce(e.subject, e.hashed_subject), e.idempotency_key";
 
 const INSERT: Bulk = Bulk {
     table: "events",
@@ -103,6 +102,7 @@ const INSERT: Bulk = Bulk {
         ("fanout", Kind::Int),
         ("type", Kind::Text),
         ("subject", Kind::Text),
+        ("hashed_subject", Kind::Text),
         ("idempotency_key", Kind::Text),
         ("receipt", Kind::Text),
         ("data", Kind::Bytes),
@@ -135,6 +135,10 @@ pub(crate) fn read(row: &mut Row) -> Result<Event> {
 impl Tx<'_> {
     pub fn insert_events(&mut self, events: &[(Arc<Event>, Option<Receipt>)]) -> Result<()> {
         let mut events = Vec::from_iter(events);
+        let hashes_subjects = self.dialect() == Dialect::Sqlite;
+        if hashes_subjects {
+            self.insert_hashed_subjects(events.iter().map(|(event, _)| &**event))?;
+        }
         // Each insert waits for any other of its key, so two commits in different orders would deadlock.
         if self.dialect() == Dialect::Postgres {
             events.sort_by_key(|(event, _)| {
@@ -154,7 +158,8 @@ impl Tx<'_> {
                 event.body_format.to_value(),
                 event.fanout.to_value(),
                 Value::Text(&event.event_type),
-                event.subject.to_value(),
+                if hashes_subjects { Value::Null } else { event.subject.to_value() },
+                if hashes_subjects { event.subject.to_value() } else { Value::Null },
                 event.idempotency_key.to_value(),
                 receipt.to_value(),
                 event.data.as_ref().map_or(Value::Null, |data| Value::Bytes(data.as_bytes())),
@@ -208,23 +213,20 @@ impl Tx<'_> {
 
     /// Newest first, with the size of each one's data in place of the data.
     pub fn events(&mut self, filter: &EventFilter, limit: usize) -> Result<Vec<(Event, usize)>> {
-        let select = format!("SELECT {COLUMNS}, NULL, coalesce(length(e.data), 0) FROM events e");
-        let sized = |row: &mut Row| Ok((read(row)?, row.take()?));
-        if filter.subject.is_some() {
-            let conditions = Conditions::default()
-                .and("e.realm =", &filter.realm)
-                .and("e.subject =", &filter.subject)
-                .and("e.key + 0 >=", &filter.row_ids.from)
-                .and("e.key + 0 <", &filter.row_ids.before)
-                .and("e.type =", &filter.event_type)
-                .page("e.key + 0 DESC", limit);
-            return self.query(&format!("{select} {}", conditions.sql), &conditions.params, sized);
-        }
-        let row_ids =
-            self.newest_row_ids(&DeliveryFilter::of(filter.clone()), Listed::Events, limit)?;
-        let sql = format!("{select} WHERE e.key = ANY($1)");
-        let mut found = self.query(&sql, &params![numbers(row_ids)], sized)?;
+        let row_ids = match &filter.subject {
+            Some(subject) => numbers(self.row_ids_of_subject(subject, filter, limit)?),
+            None => numbers(self.newest_row_ids(
+                &DeliveryFilter::of(filter.clone()),
+                Listed::Events,
+                limit,
+            )?),
+        };
+        let sql = format!(
+            "SELECT {COLUMNS}, NULL, coalesce(length(e.data), 0) FROM events e WHERE e.key = ANY($1)"
+        );
+        let mut found = self.query(&sql, &params![row_ids], |row| Ok((read(row)?, row.take()?)))?;
         found.sort_by_key(|(event, _)| Reverse(event.row_id));
+        found.truncate(limit);
         Ok(found)
     }
 

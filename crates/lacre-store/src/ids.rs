@@ -22,7 +22,7 @@ impl TenantId {
 }
 
 /// One tenant's live or test side. Every webhook, event and delivery belongs to exactly one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Realm(pub(crate) i64);
 
 impl Realm {

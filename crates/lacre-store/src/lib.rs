@@ -34,6 +34,7 @@ mod queue;
 mod removal;
 mod revisions;
 mod store;
+mod subjects;
 mod tenants;
 mod transaction;
 mod vault;

@@ -76,9 +76,11 @@ impl Tx<'_> {
             "UPDATE attempts SET response = NULL, error = failure WHERE delivery = ANY($1)",
             &params![numbers(deliveries())],
         )?;
+        let events = numbers(events.iter().map(|event| event.row_id));
+        self.delete_hashed_subjects(&events)?;
         self.execute(
-            "UPDATE events SET data = NULL, subject = NULL WHERE key = ANY($1)",
-            &params![numbers(events.iter().map(|event| event.row_id))],
+            "UPDATE events SET data = NULL, subject = NULL, hashed_subject = NULL WHERE key = ANY($1)",
+            &params![events],
         )
     }
 
@@ -126,7 +128,9 @@ impl Tx<'_> {
         events: impl Iterator<Item = RowId>,
     ) -> Result<()> {
         self.execute("DELETE FROM attempts WHERE delivery = ANY($1)", &params![deliveries])?;
-        self.execute("DELETE FROM events WHERE key = ANY($1)", &params![numbers(events)])
+        let events = numbers(events);
+        self.delete_hashed_subjects(&events)?;
+        self.execute("DELETE FROM events WHERE key = ANY($1)", &params![events])
     }
 
     /// Removes a batch each of expired logins, of old activity and of old audit entries. True when

@@ -2,7 +2,8 @@
 //!
 //! A transaction is a blocking function. The asynchronous methods run it on a thread of its own, once
 //! there is a place among the readers or the writers. A tenant's changes queue among themselves
-//! first, so one that is kept waiting for its lock takes up one writer, however many follow it.
+//! first. So one that is kept waiting for its lock takes up a writer for its own changes and one for
+//! the platform's, however many follow.
 
 use std::{
     fs::File,
@@ -107,6 +108,8 @@ struct Inner {
     reservation: Option<File>,
     /// The dead rows of the queue that the last vacuum had to leave.
     unreclaimed: AtomicI64,
+    /// The hash at which `index_subjects` goes on.
+    next_subject: AtomicI64,
 }
 
 impl Store {
@@ -168,6 +171,7 @@ impl Store {
                 writers: Arc::new(Semaphore::new(writers)),
                 changing: Mutex::default(),
                 unreclaimed: AtomicI64::new(0),
+                next_subject: AtomicI64::new(i64::MIN),
                 reservation,
             }),
             bulk_time,
@@ -303,6 +307,19 @@ impl Store {
             true => self.off_thread(Access::Read, Self::vacuum_queue).await?,
             false => self.finish_wal_truncation().await.map(drop),
         }
+    }
+
+    /// Indexes a batch of the subjects that SQLite left for later. True when there may be more.
+    pub async fn index_subjects(&self) -> Result<bool> {
+        if self.takes_several_writers() {
+            return Ok(false);
+        }
+        let from = self.0.next_subject.load(Ordering::Relaxed);
+        let Some((events, next)) = self.read(move |tx| tx.subjects_to_move(from)).await? else {
+            return Ok(false);
+        };
+        self.0.next_subject.store(next, Ordering::Relaxed);
+        self.write_unlocked(move |tx| tx.move_subjects(events)).await.map(|()| true)
     }
 
     /// Has PostgreSQL reclaim the queue's dead rows once they outweigh the work of doing so. At

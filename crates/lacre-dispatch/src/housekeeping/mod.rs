@@ -48,12 +48,17 @@ impl Housekeeping {
         self.context.store.vacuum().await.map(|()| false)
     }
 
+    pub async fn index_subjects(&self) -> Result<bool> {
+        self.context.store.index_subjects().await
+    }
+
     /// Never ends. Dropping it at any point loses nothing.
     pub async fn run(&self) {
         tokio::join!(
             repeat("jobs", || self.advance_jobs()),
             repeat("notices", || self.send_notice()),
             repeat("upkeep", || self.vacuum()),
+            repeat("subjects", || self.index_subjects()),
             repeat("retention", || self.expire()),
         );
     }

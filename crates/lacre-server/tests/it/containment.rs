@@ -1,8 +1,14 @@
 //! A fault stays where it is: in one webhook, one node or one moment.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
 use lacre_sender::Target;
 use lacre_service::OperatorWebhook;
-use lacre_testkit::proxy::Proxy;
+use lacre_testkit::{proxy::Proxy, tls::Authority};
+use rustls::{pki_types::UnixTime, time_provider::TimeProvider};
 
 use crate::support::*;
 
@@ -12,6 +18,7 @@ on_both_databases!(
     a_damaged_dead_letter_stops_no_replay_and_no_deletion,
     an_unreadable_event_sets_aside_only_its_webhook,
     a_secret_that_cannot_sign_sets_its_webhook_aside,
+    a_panic_while_sending_sets_aside_only_that_delivery,
     a_proxy_that_is_down_is_tried_once_at_a_time,
     a_clock_that_steps_ahead_for_a_moment_leaves_no_trace,
     ids_follow_a_clock_that_was_ahead_back,
@@ -93,7 +100,8 @@ async fn an_unreadable_event_sets_aside_only_its_webhook(setup: Setup) {
     app.admin.post("/v1/pause", json!({})).await.expect(200);
     acme.publish_with(json!({ "subject": "damaged" })).await;
     other.publish().await;
-    app.execute("UPDATE events SET body_format = 1 WHERE subject = 'damaged'").await;
+    app.execute("UPDATE events SET body_format = 1 WHERE 'damaged' IN (subject, hashed_subject)")
+        .await;
 
     app.admin.post("/v1/resume", json!({})).await.expect(200);
     app.advance("1s").await;
@@ -120,6 +128,38 @@ async fn a_secret_that_cannot_sign_sets_its_webhook_aside(setup: Setup) {
     hook.post("rotate-secret", json!({ "revokePrevious": true })).await.expect(200);
     app.settle().await;
     assert_eq!(hook.receiver.count(), 300);
+}
+
+/// A clock for TLS, which is read in the middle of a send.
+#[derive(Debug, Default)]
+struct PanicsOnce(AtomicBool);
+
+impl TimeProvider for PanicsOnce {
+    fn current_time(&self) -> Option<UnixTime> {
+        assert!(self.0.swap(true, Ordering::Relaxed), "a payload");
+        Some(UnixTime::now())
+    }
+}
+
+async fn a_panic_while_sending_sets_aside_only_that_delivery(setup: Setup) {
+    let authority = Authority::new();
+    let mut tls = lacre_sender::tls_config(Some(authority.pem().as_bytes())).unwrap();
+    Arc::make_mut(&mut tls).time_provider = Arc::new(PanicsOnce::default());
+    let app = setup.with(move |settings| settings.sender.tls = tls.clone()).start().await;
+    let acme = app.tenant("acme", "standard-webhooks").await;
+    let receiver = Receiver::start_tls(&authority.certificate()).await;
+    acme.webhook_with(json!({ "url": receiver.url("/"), "maxConcurrency": 1 })).await;
+    let struck = acme.publish().await;
+    app.settle().await;
+    let next = acme.publish().await;
+    app.settle().await;
+
+    let waiting = acme.delivery(struck.delivery()).await.to_string();
+    assert!(waiting.contains("panicked") && !waiting.contains("a payload"), "{waiting}");
+    assert_eq!(acme.state(next.delivery()).await, "delivered");
+    app.advance("10m").await;
+    let sent = acme.delivery(struck.delivery()).await;
+    assert_eq!((&sent["status"], &sent["attemptCount"]), (&json!("delivered"), &json!(1)));
 }
 
 async fn refusing_proxy() -> (Proxy, impl Fn(&mut lacre_server::Settings) + Send + Sync + 'static) {

@@ -35,6 +35,7 @@ mod set_aside;
 mod shares;
 mod standard_webhooks;
 mod stored_versions;
+mod subjects;
 mod tenants;
 mod test_sends;
 mod watching;

@@ -9,7 +9,8 @@ use lacre_dispatch::{
     transaction::{Publish, Pull},
 };
 use lacre_store::{
-    Credentials, Damage, IdRange, Job, Replay, StoreError, Tenant, TenantId, Tx, Webhook, WebhookId,
+    Credentials, Damage, EventFilter, IdRange, Job, Replay, StoreError, Tenant, TenantId, Tx,
+    Webhook, WebhookId,
 };
 
 use super::{
@@ -108,7 +109,7 @@ impl World {
                 data: Arc::from(format!("{{{padding}}}")),
                 // It tells this event from all others, also if its publisher gets no answer.
                 occurred_at: Some(Timestamp::from_millis(marker)),
-                subject: None,
+                subject: Some(format!("subject-{}", marker % 3)),
                 idempotency: key.map(|key| Idempotency { key, request_digest: "same".into() }),
                 only_for: None,
             });
@@ -223,6 +224,14 @@ impl World {
         self.ledger.erased.insert(event);
         self.transact(|tx| {
             let events = tx.events_without_data([event])?;
+            for erased in events.iter().filter(|it| it.subject.is_some()) {
+                let filter = EventFilter {
+                    subject: erased.subject.clone(),
+                    ..EventFilter::all(erased.realm)
+                };
+                let found = tx.events(&filter, 100_000)?;
+                assert!(found.iter().any(|(it, _)| it.row_id == event), "a subject lacks an event");
+            }
             tx.erase_events(&events, now)
         });
     }
