@@ -65,7 +65,7 @@ impl Slots {
 
     /// Whether quick webhooks would still have half of their pool.
     pub fn can_lend(&self) -> bool {
-        self.taken() < self.most * 15 / 16
+        self.total.pools[COMMON] + self.total.pools[QUICK] < self.most * 13 / 16
     }
 
     pub fn taken(&self) -> usize {

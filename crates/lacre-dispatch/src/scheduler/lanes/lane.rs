@@ -25,8 +25,7 @@ pub(super) const USUAL_SIZE: usize = 4 << 10;
 const OUTAGE: u32 = 20;
 /// A receiver is quick if it answers within this, until a request has waited for longer.
 const QUICK: Duration = Duration::from_secs(1);
-/// Requests that start at least this far apart are not a burst.
-const TRICKLE: Duration = Duration::from_millis(2);
+
 /// How long what was learnt of a receiver outlasts its last request.
 const MEMORY: Duration = Duration::from_mins(5);
 
@@ -97,10 +96,9 @@ impl Lane {
         }
     }
 
-    /// Whether its open requests started one by one, and so lately that it may yet prove quick.
-    pub fn is_trickling(&self, now: Now) -> bool {
-        (TRICKLE * self.window.open as u32..QUICK)
-            .contains(&now.monotonic.saturating_sub(self.last_moved))
+    /// Whether its open requests started so lately that it may yet prove quick.
+    pub fn has_just_moved(&self, now: Now) -> bool {
+        now.monotonic < self.last_moved + QUICK
     }
 
     /// A change to the tenant may have mended the webhook, or altered its limits.

@@ -39,8 +39,11 @@ const BYTES_PER_COMMIT: usize = 8 << 20;
 /// The rest of a large batch is claimed like any backlog, in turn with other lanes'.
 const RESERVED_PER_PUBLISH: usize = 256;
 const LANES_REMEMBERED: usize = 20_000;
-/// On a node that is full, a webhook of unknown speed is lent its first slot this often.
+/// On a node that is full, webhooks of unknown speed are lent a first slot this often, and a
+/// further one as often.
 const LEND_EVERY: Duration = Duration::from_millis(250);
+/// How far the further loans may run ahead of that: enough for one window.
+const LOANS_AHEAD: Duration = Duration::from_secs(5);
 /// How often the stored time of a lane with a backlog is brought up to date.
 const RESET_EVERY: Duration = Duration::from_secs(1);
 /// When this many webhooks in a row cannot be reached for Lacre's own reasons, none can.
@@ -57,6 +60,7 @@ pub(super) struct Lanes {
     /// They found no slot though they have nothing open, and get the next that come free.
     starved: VecDeque<WebhookId>,
     next_loan: Duration,
+    next_further_loan: Duration,
     /// How many nodes send.
     pub nodes: usize,
     /// They wait for their rate limit.
@@ -83,6 +87,7 @@ impl Lanes {
             passed_over: Vec::new(),
             starved: VecDeque::new(),
             next_loan: Duration::ZERO,
+            next_further_loan: Duration::ZERO,
             nodes: 1,
             paced: BTreeSet::new(),
             leased: BTreeSet::new(),
@@ -234,7 +239,7 @@ impl Lanes {
             for endpoint in event.recipients(snapshot).filter(|it| snapshot.sends_at_once(it)) {
                 let (webhook, realm) = (endpoint.webhook.row_id, endpoint.webhook.realm);
                 self.lane(webhook, realm).note_revision(snapshot.revision());
-                if self.admits_new(webhook, realm, bytes, now) {
+                if self.admits_new((webhook, realm), bytes, publish.events.len() == 1, now) {
                     self.take_slots(webhook, realm, (1, bytes), now);
                     publish.reserved.push((index, webhook));
                 }
@@ -243,27 +248,40 @@ impl Lanes {
         }
     }
 
-    fn admits_new(&mut self, webhook: WebhookId, realm: Realm, size: usize, now: Now) -> bool {
+    fn admits_new(
+        &mut self,
+        (webhook, realm): (WebhookId, Realm),
+        size: usize,
+        is_lone_event: bool,
+        now: Now,
+    ) -> bool {
         let lane = self.lane(webhook, realm);
         !lane.has_backlog
             && lane.room(Limits::default(), now) > 0
             && (self.node_room(&self.lanes[&webhook], size, now) > 0
-                || self.lend(webhook, size, now))
+                || self.lend(webhook, size, is_lone_event, now))
     }
 
     /// When receivers that hang have taken all first requests, a newcomer could never show that it
     /// is quick, and its events would pile up while it does. Loans are slow, so that a crowd of
     /// newcomers cannot take them all.
-    fn lend(&mut self, webhook: WebhookId, size: usize, now: Now) -> bool {
+    fn lend(&mut self, webhook: WebhookId, size: usize, is_lone_event: bool, now: Now) -> bool {
         let lane = &self.lanes[&webhook];
-        let is_first = lane.window.open == 0;
+        let (next, ahead) = match lane.window.open {
+            0 => (&mut self.next_loan, Duration::ZERO),
+            // Most of a batch would have to wait anyway.
+            _ if is_lone_event && lane.has_just_moved(now) => {
+                (&mut self.next_further_loan, LOANS_AHEAD)
+            }
+            _ => return false,
+        };
         let is_lent = lane.speed(now) == Speed::Unknown
-            && if is_first { self.next_loan <= now.monotonic } else { lane.is_trickling(now) }
+            && *next <= now.monotonic + ahead
             && self.backoff.is_clear()
             && self.slots.can_lend()
             && self.slots.room(lane.realm.tenant(), lane.load, Speed::Quick, size) > 0;
-        if is_lent && is_first {
-            self.next_loan = now.monotonic + LEND_EVERY;
+        if is_lent {
+            *next = now.monotonic.max(*next) + LEND_EVERY;
         }
         is_lent
     }

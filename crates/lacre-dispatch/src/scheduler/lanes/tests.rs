@@ -22,7 +22,11 @@ fn row(tenant: i64, webhook: i64) -> QueueRow {
 }
 
 fn start(lanes: &mut Lanes, row: &QueueRow, now: Now) -> bool {
-    let has_slot = lanes.admits_new(row.webhook, row.realm, row.size, now);
+    start_one(lanes, row, false, now)
+}
+
+fn start_one(lanes: &mut Lanes, row: &QueueRow, is_lone_event: bool, now: Now) -> bool {
+    let has_slot = lanes.admits_new((row.webhook, row.realm), row.size, is_lone_event, now);
     if has_slot {
         let start = lanes.lane(row.webhook, row.realm).window.start(Limits::default(), 1, now.wall);
         lanes.open(row, start, now);
@@ -113,11 +117,28 @@ fn in_a_crowd_a_newcomers_steady_events_do_not_wait_for_its_first_answer() {
     let (mut lanes, newcomer) = (Lanes::new(576), row(500, 500));
     (0..320).for_each(|tenant| _ = hang(&mut lanes, row(tenant, tenant)));
     let mut start_at = |millis| {
-        start(&mut lanes, &newcomer, Now { monotonic: Duration::from_millis(millis), ..NOW })
+        start_one(
+            &mut lanes,
+            &newcomer,
+            true,
+            Now { monotonic: Duration::from_millis(millis), ..NOW },
+        )
     };
 
     assert!((0..100).step_by(10).all(&mut start_at));
     assert!(!start_at(1000), "it is not quick after all");
+}
+
+#[test]
+fn a_crowd_whose_events_come_steadily_leaves_room_for_a_quick_webhook_and_a_newcomer() {
+    let (mut lanes, quick) = (Lanes::new(576), row(500, 500));
+    start(&mut lanes, &quick, NOW);
+    answer(&mut lanes, &quick, 200);
+    for (tenant, event) in (0..300).flat_map(|tenant| (0..16).map(move |event| (tenant, event))) {
+        let monotonic = Duration::from_millis((tenant + event * 10) as u64);
+        start_one(&mut lanes, &row(tenant, tenant), true, Now { monotonic, ..NOW });
+    }
+    assert_eq!([hang(&mut lanes, quick), hang(&mut lanes, row(600, 600))], [16, 1]);
 }
 
 #[test]
