@@ -40,9 +40,6 @@ use crate::{
     transaction::{AttemptResult, Claimant, Effects, Publish, Pull, Transaction},
 };
 
-/// A commit shares the lock of each, and PostgreSQL has room for only some thousands of locks.
-const MOST_TENANTS_PER_COMMIT: usize = 512;
-
 /// Rules and stored times use `wall`. Timers use `monotonic`, which counts from any fixed moment.
 #[derive(Clone, Copy, Debug)]
 pub struct Now {
@@ -109,6 +106,11 @@ impl Track {
     /// before its own to come back from a distant database.
     pub(crate) fn width(self) -> usize {
         if self == Self::Accept { 4 } else { 1 }
+    }
+
+    /// In one commit. It shares the lock of each, and PostgreSQL has room for only some thousands.
+    fn most_tenants(self) -> usize {
+        if self == Self::All { usize::MAX } else { 512 }
     }
 
     fn covers(self, other: Self) -> bool {

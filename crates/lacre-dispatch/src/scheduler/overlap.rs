@@ -7,20 +7,20 @@
 
 use std::time::Duration;
 
-/// How long a near database takes over a commit: this long for each publish, within these bounds.
-const TIME_FOR_EACH: Duration = Duration::from_micros(200);
+/// How long a near database takes over a commit: this long for each unit of its weight, and at
+/// least the shortest.
+const TIME_FOR_EACH: Duration = Duration::from_nanos(180);
 const SHORTEST: Duration = Duration::from_micros(600);
-const LONGEST: Duration = Duration::from_millis(3);
 /// So few publishes make no difference to a commit's size.
 const FEW: usize = 2;
-/// A commit that is out for this long may be waiting for a lock, and holds up no other.
+/// A commit may be waiting for a lock, so no publish waits longer than this for it.
 const STUCK: Duration = Duration::from_millis(15);
 
 /// The latest commit of publishes to have started.
 #[derive(Clone, Copy, Default)]
 pub(super) struct LatestCommit {
     pub started: Duration,
-    pub publishes: usize,
+    pub weight: usize,
 }
 
 impl LatestCommit {
@@ -28,7 +28,7 @@ impl LatestCommit {
     pub fn overlap_at(self, waiting: usize, out: usize) -> Duration {
         self.started
             + match waiting + FEW >= out {
-                true => (TIME_FOR_EACH * self.publishes as u32).clamp(SHORTEST, LONGEST),
+                true => (TIME_FOR_EACH * self.weight as u32).clamp(SHORTEST, STUCK),
                 false => STUCK,
             }
     }
@@ -39,13 +39,13 @@ mod tests {
     use super::*;
 
     fn micros(waiting: usize, out: usize) -> u128 {
-        LatestCommit { started: Duration::ZERO, publishes: out }
+        LatestCommit { started: Duration::ZERO, weight: out * 1000 }
             .overlap_at(waiting, out)
             .as_micros()
     }
 
     #[test]
     fn a_lone_publish_hardly_waits_and_a_busy_node_gathers() {
-        assert_eq!([micros(1, 1), micros(30, 30), micros(1, 30)], [600, 3000, 15_000]);
+        assert_eq!([micros(1, 1), micros(30, 30), micros(1, 30)], [600, 5400, 15_000]);
     }
 }

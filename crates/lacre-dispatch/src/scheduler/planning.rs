@@ -44,8 +44,8 @@ impl Scheduler {
             let is_free = out == 0 || out < track.width() && self.overlap_at() <= now.monotonic;
             let batch = is_free.then(|| self.plan_batch(now, track))??;
             if track == Track::Accept {
-                self.latest_commit =
-                    LatestCommit { started: now.monotonic, publishes: batch.publishes.len() };
+                let weight = batch.publishes.iter().map(|(_, publish)| publish.weight).sum();
+                self.latest_commit = LatestCommit { started: now.monotonic, weight };
             }
             Some((track, Work::Batch(Box::new(batch))))
         })
@@ -74,7 +74,7 @@ impl Scheduler {
             }
         }
         if track.covers(Track::Settle) && is_rested {
-            batch.results = self.results.take_batch(now);
+            batch.results = self.results.take_batch(track, now);
         }
         batch.publishes = self.publishes.take_batch(track, now);
         if may_send {

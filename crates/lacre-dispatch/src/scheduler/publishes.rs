@@ -6,7 +6,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use super::{CallId, MOST_TENANTS_PER_COMMIT, Now, Track};
+use super::{CallId, Now, Track};
 use crate::transaction::Publish;
 
 /// The weight at which a queue takes no more.
@@ -88,7 +88,7 @@ impl Publishes {
 
     pub fn take_batch(&mut self, track: Track, now: Now) -> Vec<(CallId, Publish)> {
         let (mut batch, may_retry) = (Vec::new(), self.retry_at <= now.monotonic);
-        let most_tenants = if track == Track::All { usize::MAX } else { MOST_TENANTS_PER_COMMIT };
+        let most_tenants = track.most_tenants();
         let is_owed_to_others = self.last_was_large && !self.ordinary.publishes.is_empty();
         if track == Track::AcceptLarge || track == Track::All && !is_owed_to_others {
             self.deferred

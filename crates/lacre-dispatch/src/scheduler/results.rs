@@ -9,10 +9,13 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 
-use super::{MOST_TENANTS_PER_COMMIT, Now};
+use super::{Now, Track};
 use crate::transaction::{AttemptResult, Claimant};
 
-const LONGEST_GATHERING: Duration = Duration::from_millis(40);
+const GATHERING: Duration = Duration::from_millis(40);
+/// Where this many come in that time, they go on gathering, for up to the longest.
+const VERY_BUSY: usize = 200;
+const LONGEST_GATHERING: Duration = Duration::from_millis(160);
 const MOST_PER_COMMIT: usize = 2000;
 /// A node is busy when it has started this many requests since it last settled.
 const BUSY: usize = 8;
@@ -61,18 +64,20 @@ impl Results {
         self.is_urgent = true;
     }
 
-    pub fn take_batch(&mut self, now: Now) -> Vec<AttemptResult> {
+    pub fn take_batch(&mut self, track: Track, now: Now) -> Vec<AttemptResult> {
         let is_gathering = self.gathers_until().is_some_and(|until| now.monotonic < until);
         let may_retry = !self.deferred.is_empty() && self.retry_at <= now.monotonic;
         if !may_retry && (self.waiting.is_empty() || is_gathering) {
             return Vec::new();
         }
-        let (mut batch, mut tenants) = (self.take_all(), HashSet::default());
-        let fitting = batch.iter().take(MOST_PER_COMMIT).take_while(|result| {
-            tenants.insert(result.row.realm.tenant());
-            tenants.len() <= MOST_TENANTS_PER_COMMIT
+        let (mut all, mut tenants) = (self.take_all(), HashSet::default());
+        let fitting = all.extract_if(.., |result| {
+            let tenant = result.row.realm.tenant();
+            tenants.contains(&tenant)
+                || tenants.len() < track.most_tenants() && tenants.insert(tenant)
         });
-        self.waiting = batch.split_off(fitting.count());
+        let batch: Vec<_> = fitting.take(MOST_PER_COMMIT).collect();
+        self.waiting = all;
         self.is_urgent = !self.waiting.is_empty();
         (self.last_settled, self.started_since) = (now.monotonic, 0);
         self.out += batch.len();
@@ -106,6 +111,7 @@ impl Results {
     fn gathers_until(&self) -> Option<Duration> {
         let may_gather =
             self.started_since >= BUSY && self.commits_waiting() == 0 && !self.is_urgent;
-        may_gather.then_some(self.last_settled + LONGEST_GATHERING)
+        let gathering = if self.waiting.len() < VERY_BUSY { GATHERING } else { LONGEST_GATHERING };
+        may_gather.then_some(self.last_settled + gathering)
     }
 }
