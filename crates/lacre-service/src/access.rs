@@ -38,6 +38,7 @@ pub struct Caller {
 }
 
 /// A platform key with scope `admin`.
+#[derive(Clone)]
 pub struct Admin(pub(crate) Caller);
 
 /// A platform key with scope `admin` or `read`.

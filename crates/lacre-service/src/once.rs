@@ -111,6 +111,14 @@ impl Author {
             Earlier::None => work(tx).and_then(|answer| scoped.save(tx, answer)),
         }
     }
+
+    /// Lets the work of [`Service::once_outside`] commit its answer with its last write.
+    pub(crate) fn save_answer<T: Answer>(&self, tx: &mut Tx, answer: T) -> Result<T> {
+        match Scoped::of(self) {
+            Some(scoped) => scoped.save(tx, answer),
+            None => Ok(answer),
+        }
+    }
 }
 
 impl Service {

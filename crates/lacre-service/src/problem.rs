@@ -199,7 +199,7 @@ problems! {
     Unavailable {
         "overloaded": Overloaded = "More is arriving than Lacre can take; nothing was stored, so try again",
         "store_unavailable": StoreUnavailable = "The store is unavailable; the request may have gone through, so repeat it with the same idempotency key",
-        "tenant_changed": TenantChanged = "A tenant changed during the import; nothing was stored, so try again",
+        "tenant_changed": TenantChanged = "A tenant changed during the import; try again, which adds what is missing",
         "contract_not_loaded": ContractNotLoaded { contract: String } = "This node was started without the contract `{contract}`",
         "cannot_send": CannotSend { detail: String } = "Lacre cannot send just now: {detail}",
         "not_ready": NotReady { detail: String } = "Not ready: {detail}",

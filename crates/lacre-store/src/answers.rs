@@ -75,7 +75,7 @@ impl Tx<'_> {
     }
 
     pub fn release_answer(&mut self, hash: &[u8]) -> Result<()> {
-        self.execute("DELETE FROM answers WHERE hash = $1", &params![hash])
+        self.execute("DELETE FROM answers WHERE hash = $1 AND answer IS NULL", &params![hash])
     }
 
     pub fn delete_answers_about(&mut self, object: &str) -> Result<()> {

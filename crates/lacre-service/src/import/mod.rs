@@ -127,6 +127,33 @@ impl Service {
         if let Some(report) = self.recall(&author).await? {
             return Ok(report);
         }
+        if import.dry_run == Some(true) {
+            return Ok(self.plan_all(admin, import).await?.1);
+        }
+        let (service, admin, own) = (self.clone(), admin.clone(), author.clone());
+        // If it is cut short, asking again adds the rest.
+        let work = async move {
+            let (mut plans, mut report) = service.plan_all(&admin, import).await?;
+            while !plans.is_empty() {
+                let author = own.clone();
+                let step = service.write(move |tx| {
+                    let rest = import_for_a_while(tx, plans, &author)?;
+                    let report =
+                        if rest.is_empty() { author.save_answer(tx, report)? } else { report };
+                    Ok((rest, report))
+                });
+                (plans, report) = step.await?;
+            }
+            Ok(report)
+        };
+        self.once_outside(&author, PATIENCE, work).await
+    }
+
+    async fn plan_all(
+        &self,
+        admin: &Admin,
+        import: Import,
+    ) -> Result<(VecDeque<Plan>, ImportReport)> {
         let mut ids = HashSet::new();
         let parsed = import.tenants.iter().map(|json| {
             let tenant: ImportedTenant = parse_json(json.get().as_bytes())?;
@@ -160,20 +187,7 @@ impl Service {
                 }
             });
         }
-        let report = ImportReport { data };
-        if import.dry_run == Some(true) {
-            return Ok(report);
-        }
-        let (service, own) = (self.clone(), author.clone());
-        // If it is cut short, asking again adds the rest.
-        let work = async move {
-            while !plans.is_empty() {
-                let author = own.clone();
-                plans = service.write(move |tx| import_for_a_while(tx, plans, &author)).await?;
-            }
-            Ok(report)
-        };
-        self.once_outside(&author, PATIENCE, work).await
+        Ok((plans, ImportReport { data }))
     }
 
     async fn plan(
