@@ -15,6 +15,7 @@ use crate::{
     database::{Bulk, Dialect, Kind, Row, ToValue, Value, params},
     ids::numbers,
     listing::Listed,
+    subjects,
 };
 
 #[derive(Clone, Debug)]
@@ -135,12 +136,10 @@ pub(crate) fn read(row: &mut Row) -> Result<Event> {
 impl Tx<'_> {
     pub fn insert_events(&mut self, events: &[(Arc<Event>, Option<Receipt>)]) -> Result<()> {
         let mut events = Vec::from_iter(events);
-        let hashes_subjects = self.dialect() == Dialect::Sqlite;
-        if hashes_subjects {
-            self.insert_hashed_subjects(events.iter().map(|(event, _)| &**event))?;
-        }
+        let dialect = self.dialect();
+        self.insert_hashed_subjects(events.iter().map(|(event, _)| &**event))?;
         // Each insert waits for any other of its key, so two commits in different orders would deadlock.
-        if self.dialect() == Dialect::Postgres {
+        if dialect == Dialect::Postgres {
             events.sort_by_key(|(event, _)| {
                 event.idempotency_key.as_deref().map(|key| (key, event.realm.0))
             });
@@ -149,6 +148,8 @@ impl Tx<'_> {
             events.iter().map(|(_, receipt)| receipt.as_ref().map(serde_json::to_string));
         let receipts = receipts.map(Option::transpose).collect::<Result<Vec<_>, _>>()?;
         let rows = events.iter().zip(&receipts).map(|((event, _), receipt)| {
+            let [subject, hashed_subject] =
+                subjects::columns(event, dialect).map(|it| it.map_or(Value::Null, Value::Text));
             [
                 event.row_id.to_value(),
                 event.salt.to_value(),
@@ -158,8 +159,8 @@ impl Tx<'_> {
                 event.body_format.to_value(),
                 event.fanout.to_value(),
                 Value::Text(&event.event_type),
-                if hashes_subjects { Value::Null } else { event.subject.to_value() },
-                if hashes_subjects { event.subject.to_value() } else { Value::Null },
+                subject,
+                hashed_subject,
                 event.idempotency_key.to_value(),
                 receipt.to_value(),
                 event.data.as_ref().map_or(Value::Null, |data| Value::Bytes(data.as_bytes())),

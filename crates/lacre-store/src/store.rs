@@ -274,18 +274,22 @@ impl Store {
     pub async fn truncate_wal(&self) -> Result<()> {
         let Database::Sqlite(sqlite) = &self.0.database else { return Ok(()) };
         sqlite.owe_wal_truncation();
-        let started = Instant::now();
-        while !self.finish_wal_truncation().await? && started.elapsed() < READER_PATIENCE {
+        let (mut stuck_since, mut least) = (Instant::now(), u64::MAX);
+        while let Some(size) = self.finish_wal_truncation().await? {
+            if size < least {
+                (stuck_since, least) = (Instant::now(), size);
+            } else if stuck_since.elapsed() >= READER_PATIENCE {
+                break;
+            }
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
         Ok(())
     }
 
-    /// False if a reader is still in the way.
-    async fn finish_wal_truncation(&self) -> Result<bool> {
+    async fn finish_wal_truncation(&self) -> Result<Option<u64>> {
         self.off_thread(Access::Read, |store| match &store.0.database {
             Database::Sqlite(sqlite) => sqlite.finish_wal_truncation(),
-            Database::Postgres(_) | Database::Simulated(_) => Ok(true),
+            Database::Postgres(_) | Database::Simulated(_) => Ok(None),
         })
         .await?
     }
@@ -309,17 +313,20 @@ impl Store {
         }
     }
 
-    /// Indexes a batch of the subjects that SQLite left for later. True when there may be more.
+    /// Indexes some of the subjects that SQLite left for later. True when there may be more.
     pub async fn index_subjects(&self) -> Result<bool> {
         if self.takes_several_writers() {
             return Ok(false);
         }
         let from = self.0.next_subject.load(Ordering::Relaxed);
-        let Some((events, next)) = self.read(move |tx| tx.subjects_to_move(from)).await? else {
+        let Some((mut events, next)) = self.read(move |tx| tx.subjects_to_move(from)).await? else {
             return Ok(false);
         };
         self.0.next_subject.store(next, Ordering::Relaxed);
-        self.write_unlocked(move |tx| tx.move_subjects(events)).await.map(|()| true)
+        while !events.is_empty() {
+            events = self.write_unlocked(move |tx| tx.move_subjects(events)).await?;
+        }
+        Ok(true)
     }
 
     /// Has PostgreSQL reclaim the queue's dead rows once they outweigh the work of doing so. At

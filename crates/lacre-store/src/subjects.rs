@@ -2,9 +2,9 @@
 //!
 //! Subjects come in no order, so indexing one as it is accepted changes a page of its own. That
 //! costs PostgreSQL little, since it logs only the entry: there a subject goes into the indexed
-//! column `subject`. SQLite logs the whole page, while publishers wait. So there a subject goes
-//! into `hashed_subject`, and its hash is appended to `new_subjects`. The hashes move on to
-//! `subjects` later, many to a page.
+//! column `subject`. SQLite logs the whole page, while publishers wait. So there a small event's
+//! subject goes into `hashed_subject`, and its hash is appended to `new_subjects`. The hashes move
+//! on to `subjects` later, many to a page.
 //!
 //! A search reads all three places in one statement, so it sees every committed event of a store
 //! that was written either way. A hash only finds candidates.
@@ -14,13 +14,15 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     Event, EventFilter, Realm, Result, Tx,
-    database::{Bulk, Kind, ToValue, Value, params},
+    database::{Bulk, Dialect, Kind, ToValue, Value, params},
     ids::numbers,
 };
 
 /// Every search reads about this many new hashes. The more there are, the more share a page.
 const MOST_NEW: usize = 32_768;
-const MOVED_AT_ONCE: usize = 2000;
+const BATCH: usize = 1000;
+/// `hashed_subject` is stored after the data, which SQLite reads on its way there.
+const LARGEST_DATA: usize = 4 << 10;
 
 const INSERT_NEW: Bulk = Bulk {
     table: "new_subjects",
@@ -35,13 +37,23 @@ fn hash(subject: &str) -> i64 {
     i32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]).into()
 }
 
+/// The values of the columns `subject` and `hashed_subject`.
+pub(crate) fn columns(event: &Event, dialect: Dialect) -> [Option<&str>; 2] {
+    let is_small = event.data.as_ref().is_none_or(|data| data.len() <= LARGEST_DATA);
+    match dialect == Dialect::Sqlite && is_small {
+        true => [None, event.subject.as_deref()],
+        false => [event.subject.as_deref(), None],
+    }
+}
+
 impl Tx<'_> {
     pub(crate) fn insert_hashed_subjects<'e>(
         &mut self,
         events: impl Iterator<Item = &'e Event>,
     ) -> Result<()> {
+        let dialect = self.dialect();
         let rows = events.filter_map(|event| {
-            let hash = Value::Int(hash(event.subject.as_ref()?));
+            let hash = Value::Int(hash(columns(event, dialect)[1]?));
             Some([hash, event.realm.to_value(), event.row_id.to_value()])
         });
         self.insert(&INSERT_NEW, rows)
@@ -97,24 +109,29 @@ impl Tx<'_> {
     /// If there are too many new hashes: the events of those that come next after `hash`, and the
     /// hash to go on from. Neighbouring hashes share pages of `subjects`.
     pub(crate) fn subjects_to_move(&mut self, hash: i64) -> Result<Option<(Vec<RowId>, i64)>> {
-        if self.scalar::<usize>("SELECT count(*) FROM new_subjects", &[])? <= MOST_NEW {
-            return Ok(None);
-        }
+        let count = match self.scalar("SELECT count(*) FROM new_subjects", &[])? {
+            ..=MOST_NEW => return Ok(None),
+            new => (new - MOST_NEW + BATCH).min(MOST_NEW),
+        };
         let next: Vec<(i64, RowId)> = self.query(
             "SELECT hash, event FROM new_subjects WHERE hash >= $1 ORDER BY hash LIMIT $2",
-            &params![hash, MOVED_AT_ONCE],
+            &params![hash, count],
             |row| Ok((row.take()?, row.take()?)),
         )?;
-        let last = next.get(MOVED_AT_ONCE - 1).map_or(i64::MIN, |(hash, _)| *hash);
+        let last = next.get(count - 1).map_or(i64::MIN, |(hash, _)| *hash);
         Ok(Some((next.into_iter().map(|(_, event)| event).collect(), last)))
     }
 
-    pub(crate) fn move_subjects(&mut self, events: Vec<RowId>) -> Result<()> {
-        let taken = self.take_new_subjects(events.into_iter())?;
-        self.insert(
-            &INSERT,
-            taken.iter().map(|(hash, realm, event)| params![*hash, *realm, *event]),
-        )
+    /// Gives those that the transaction had no time for.
+    pub(crate) fn move_subjects(&mut self, mut events: Vec<RowId>) -> Result<Vec<RowId>> {
+        loop {
+            let taken = self.take_new_subjects(events.drain(..BATCH.min(events.len())))?;
+            let rows = taken.iter().map(|(hash, realm, event)| params![*hash, *realm, *event]);
+            self.insert(&INSERT, rows)?;
+            if events.is_empty() || !self.has_time_left() {
+                return Ok(events);
+            }
+        }
     }
 
     /// In the order of `subjects`.

@@ -10,7 +10,7 @@ use std::{
     rc::Rc,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU32, Ordering},
     },
     time::Duration,
 };
@@ -36,6 +36,8 @@ const LOG_KEPT: u64 = 160 << 20;
 const TRUNCATED_AT_ONCE: u64 = 8 << 20;
 /// In pages of the log. The longer it grows, the more writes of one page are copied only once.
 const CHECKPOINT_AT: i64 = 24_576;
+/// In writes. SQLite compiles the pragma that measures the log again for each call.
+const MEASURE_EVERY: u32 = 4;
 const WRITER_CACHE_KIB: i64 = 16 * 1024;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -47,6 +49,7 @@ pub(crate) struct Sqlite {
     readers: Mutex<Vec<SqliteConnection>>,
     /// The log may hold something that was erased. True at first, for a process that crashed.
     truncation_owed: AtomicBool,
+    writes: AtomicU32,
 }
 
 impl Sqlite {
@@ -64,6 +67,7 @@ impl Sqlite {
             checkpointer: Arc::new(SqliteConnection::open(path)?.into()),
             readers: Mutex::default(),
             truncation_owed: true.into(),
+            writes: 0.into(),
         })
     }
 
@@ -85,26 +89,31 @@ impl Sqlite {
         self.truncation_owed.store(true, Ordering::Relaxed);
     }
 
-    /// False if a reader is still in the way.
-    pub fn finish_wal_truncation(&self) -> Result<bool> {
-        if !self.truncation_owed.load(Ordering::Relaxed) {
-            return Ok(true);
-        }
+    /// If a reader is in the way, gives the size that the log still has.
+    pub fn finish_wal_truncation(&self) -> Result<Option<u64>> {
+        let is_owed = || self.truncation_owed.load(Ordering::Relaxed);
+        // Another call may be doing it.
+        let Some(checkpointer) = is_owed().then(|| self.checkpointer.lock()).filter(|_| is_owed())
+        else {
+            return Ok(None);
+        };
+        let mut size = self.log_size()?;
         loop {
             // Most of the copying needs no writer.
-            self.checkpointer.lock().checkpoint("PASSIVE")?;
-            let writer = self.writer.lock();
+            checkpointer.checkpoint("PASSIVE")?;
+            let (writer, left) = (self.writer.lock(), size.saturating_sub(TRUNCATED_AT_ONCE));
             writer.0.busy_timeout(Duration::ZERO)?;
-            let left = self.log_size()?.saturating_sub(TRUNCATED_AT_ONCE);
             let truncated = writer.truncate_log_to(left);
             writer.0.busy_timeout(BUSY_TIMEOUT)?;
-            match (truncated?, left) {
-                (false, _) => return Ok(false),
-                (true, 0) => break self.truncation_owed.store(false, Ordering::Relaxed),
-                (true, _) => {}
+            if !truncated? {
+                return Ok(Some(size));
             }
+            if left == 0 {
+                self.truncation_owed.store(false, Ordering::Relaxed);
+                return Ok(None);
+            }
+            size = left;
         }
-        Ok(true)
     }
 
     fn log_size(&self) -> Result<u64> {
@@ -120,7 +129,9 @@ impl Sqlite {
         if access.writes() {
             let mut writer = self.writer.lock();
             let result = run(&mut *writer);
-            if writer.pages_in_log().is_ok_and(|pages| pages > CHECKPOINT_AT) {
+            let is_measured =
+                self.writes.fetch_add(1, Ordering::Relaxed).is_multiple_of(MEASURE_EVERY);
+            if is_measured && writer.pages_in_log().is_ok_and(|pages| pages > CHECKPOINT_AT) {
                 self.checkpoint_aside();
             }
             return Ok(result);
