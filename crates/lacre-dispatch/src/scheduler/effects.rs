@@ -14,6 +14,11 @@ use crate::{
 };
 
 const REST_AFTER_FAILURE: Duration = Duration::from_millis(200);
+/// Looking at a lane costs as much as claiming several of its deliveries. So after a claim for many
+/// lanes the next one waits: this long for each, up to the longest.
+const REST_FOR_EACH_LANE: Duration = Duration::from_micros(150);
+const LONGEST_REST: Duration = Duration::from_millis(15);
+const FEW_LANES: usize = 8;
 
 impl Scheduler {
     pub(super) fn learn(
@@ -58,6 +63,10 @@ impl Scheduler {
         self.platform = effects.platform;
         self.progress += (effects.started.len() + effects.moved) as u64;
         self.lanes.learn(effects.looks, now);
+        if batch.grants.len() > FEW_LANES {
+            let rest = REST_FOR_EACH_LANE * batch.grants.len() as u32;
+            self.next_grant = now.monotonic + rest.min(LONGEST_REST);
+        }
         if batch.poll.is_some() {
             let is_full_page = effects.due.len() == LANES_PER_POLL;
             self.poll_cursor = effects.due.last().copied().filter(|_| is_full_page);

@@ -196,6 +196,8 @@ pub struct Scheduler {
     /// For a node started paused: the platform's count of resumes at that time.
     paused_until_resume: Option<i64>,
     latest_commit: LatestCommit,
+    /// Until then, slots come free rather than being granted a few at a time.
+    next_grant: Duration,
     poll: Timer,
     poll_cursor: LaneCursor,
     renewal: Timer,
@@ -232,6 +234,7 @@ impl Scheduler {
             platform,
             paused_until_resume: settings.start_paused.then_some(platform.resumes),
             latest_commit: LatestCommit::default(),
+            next_grant: Duration::ZERO,
             poll: Timer::default(),
             poll_cursor: None,
             renewal: Timer::default(),
@@ -303,7 +306,8 @@ impl Scheduler {
             Phase::Reconciling(at) => Some(at),
             Phase::Exited => return None,
         };
-        let timers = [self.poll.due, self.renewal.due, self.rest_until].into_iter();
+        let timers =
+            [self.poll.due, self.renewal.due, self.rest_until, self.next_grant].into_iter();
         let timers = timers.chain(reconcile_at).chain(self.drain_deadline);
         let timers = timers.chain(
             (self.publishes.waiting() > 0 && self.settings.several_writers)

@@ -70,6 +70,8 @@ impl Scheduler {
             batch.pulls = std::mem::take(&mut self.pulls);
             if is_rested {
                 self.plan_poll(now, &mut batch, is_active, may_send);
+            }
+            if is_rested && self.next_grant <= now.monotonic {
                 batch.grants = self.lanes.grant(is_active, may_send, now);
             }
         }

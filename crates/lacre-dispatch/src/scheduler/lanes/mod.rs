@@ -34,7 +34,7 @@ use crate::{
 
 /// These keep a transaction short.
 const LANES_PER_COMMIT: usize = 256;
-const CLAIMS_PER_COMMIT: usize = 1024;
+const CLAIMS_PER_COMMIT: usize = 2048;
 const BYTES_PER_COMMIT: usize = 8 << 20;
 /// The rest of a large batch is claimed like any backlog, in turn with other lanes'.
 const RESERVED_PER_PUBLISH: usize = 256;
