@@ -52,12 +52,15 @@ def tour(page, server, receiver, locale, text):
     receiver.answer(410, answer)
     tenant.publish("envelope.voided", {"envelopeId": "env_9"})
     tenant.wait_for_deliveries("dead", 2)
+    job = tenant.post(f"/v1/webhooks/{webhook['id']}/replay", until="2020-01-01T00:00:00Z")["job"]
 
     yield from portal("webhooks", "deliveries", "failures")
     for name, path in {
         "no-match": f"deliveries?q={text}-none&type={text}",
         "delivery": f"deliveries/{failed['id']}",
         "disabled-webhook": f"webhooks/{gone['id']}",
+        "replay": f"webhooks/{webhook['id']}/replay?include=dead&include=missing",
+        "job": f"jobs/{job}",
         "edit": f"webhooks/{webhook['id']}/edit",
         "webhook": f"webhooks/{webhook['id']}",
     }.items():

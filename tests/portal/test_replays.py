@@ -144,3 +144,56 @@ def test_a_recovery_says_what_waits_for_a_pause_and_what_it_skipped(serve, store
 
     expect_warning(page, "go out when their tenant is resumed: 1")
     expect_warning(page, "Skipped 1 whose webhook is disabled")
+
+
+def test_a_new_webhook_is_sent_what_it_never_got_after_a_count(serve, store, new_page, receiver):
+    server = serve(*store)
+    tenant = server.tenant("certyneo", locale="es")
+    tenant.subscribe(f"{receiver.url}?old")
+    for number in range(3):
+        publish(tenant, number)
+    tenant.wait_for_deliveries("delivered", 3)
+    webhook = tenant.subscribe(f"{receiver.url}?new")
+    page = new_page(viewport={"width": 360, "height": 640})
+    enter(page, tenant, f"/webhooks/{webhook['id']}")
+    server.api.post("/v1/pause")
+
+    follow(page, "Volver a enviar…")
+    press(page, "Contar")
+    expect(page.locator("#counted")).to_contain_text("No hay nada que enviar")
+    page.get_by_label("Eventos que nunca recibió").check()
+    press(page, "Contar")
+    expect(page.locator("#counted")).to_contain_text("Se enviarían 3 entregas")
+    expect(page.locator("#counted")).to_contain_text("ya recibió 3 de estos eventos")
+    page.get_by_role("button", name="Enviarlas").dblclick()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("En curso")
+    press(page, "Detener")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Detenido")
+    [stopped] = tenant.get("/v1/jobs")["data"]
+
+    server.api.post("/v1/resume")
+    page.goto(
+        page.url.replace(f"jobs/{stopped['id']}", f"webhooks/{webhook['id']}/replay?include=missing")
+    )
+    press(page, "Enviarlas")
+    tenant.wait_for_deliveries("delivered", 6)
+    page.reload()
+    expect(page.locator("#progress")).to_have_text("3 de 3")
+    assert len(receiver.requests) == 6
+
+
+def test_a_deleted_webhooks_failures_are_dismissed_together(serve, store, page, receiver):
+    tenant = serve(*store).tenant("certyneo")
+    deleted, _ = dead_letters(tenant, receiver, 2)
+    tenant.delete(f"/v1/webhooks/{deleted['id']}")
+    dead_letters(tenant, receiver, 1)
+    enter(page, tenant, "/failures")
+
+    for chosen, count in [(deleted["id"], 2), ("", 1)]:
+        page.get_by_text("Replay a time range").click()
+        page.get_by_label("Webhook", exact=True).select_option(value=chosen)
+        page.get_by_text("Dismiss them instead").click()
+        press(page, "Dismiss all in range")
+        expect(page.get_by_role("status")).to_have_text(f"Failures dismissed: {count}.")
+
+    expect(page.get_by_text("No failures")).to_be_visible()

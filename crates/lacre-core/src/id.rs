@@ -2,7 +2,10 @@
 //! [`Id`], a version 7 UUID that holds the row id and enough randomness to be unique across
 //! installations, since receivers deduplicate on it.
 
-use std::fmt::{self, Write};
+use std::{
+    fmt::{self, Write},
+    ops::Range,
+};
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -36,6 +39,12 @@ impl RowId {
         Timestamp::from_millis(self.0 >> TAIL_BITS)
     }
 
+    /// The row ids of that millisecond which no node hands out, for deliveries that are added later.
+    pub fn spare_at(time: Timestamp) -> Range<Self> {
+        let first = Self(Self::first_at(time).0 | IdSequence::SLOTS << SEQUENCE_BITS);
+        first..first.offset(IdSequence::LONGEST_RUN)
+    }
+
     pub fn offset(self, steps: usize) -> Self {
         Self(self.0.saturating_add_unsigned(steps as u64))
     }
@@ -50,8 +59,8 @@ pub struct IdSequence {
 }
 
 impl IdSequence {
-    /// How many nodes can make row ids at once.
-    pub const SLOTS: i64 = 1 << SLOT_BITS;
+    /// How many nodes can make row ids at once. One more slot is kept spare.
+    pub const SLOTS: i64 = (1 << SLOT_BITS) - 1;
     /// The longest run of adjacent row ids.
     pub const LONGEST_RUN: usize = 1 << SEQUENCE_BITS;
 
@@ -169,7 +178,7 @@ mod tests {
 
     #[test]
     fn an_id_gives_back_its_key_in_every_format() {
-        let mut row_ids = IdSequence::new(511);
+        let mut row_ids = IdSequence::new(510);
         let row_id = row_ids.reserve(Timestamp::from_millis(NOW), 4096).offset(4095);
         let id = Id::new(row_id, -7);
         for prefix in ["", "msg_"] {

@@ -103,6 +103,35 @@ words! {
 }
 
 words! {
+    /// What a bulk replay can send.
+    ReplayKind {
+        Dead = "dead",
+        /// Retries that are waiting for their time.
+        Pending = "pending",
+        Delivered = "delivered",
+        /// Events that the webhook never got, because it was created or subscribed later.
+        Missing = "missing",
+    }
+}
+
+words! {
+    /// What a job does to a webhook's deliveries.
+    JobAction {
+        Replay = "replay",
+        Dismiss = "dismiss",
+    }
+}
+
+words! {
+    /// Where a job stands.
+    JobStatus {
+        Running = "running",
+        Done = "done",
+        Stopped = "stopped",
+    }
+}
+
+words! {
     /// Why a webhook is disabled.
     DisabledReason {
         Manual = "manual",

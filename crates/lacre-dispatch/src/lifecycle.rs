@@ -3,15 +3,15 @@
 //! Each needs the webhook's tenant locked. Each does a bounded amount of work: a backlog too long to
 //! close at once keeps its lane due, and the engine closes the rest.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeSet, time::Duration};
 
 use lacre_core::{DeadReason, DisabledReason, RowId, Timestamp, rules};
 use lacre_store::{
     Disabling, Ending, NodeId, QueueRow, Queued, Realm, Result, Tx, Webhook, WebhookId,
+    is_in_background,
 };
+
+use crate::replay::undo;
 
 /// How many waiting deliveries one transaction closes. The engine closes the rest.
 const CLOSED_AT_ONCE: usize = 1000;
@@ -55,8 +55,12 @@ pub(crate) fn close_waiting(
     disabled: Option<&Webhook>,
     now: Timestamp,
 ) -> Result<bool> {
-    let waiting = tx.take_waiting(webhook, CLOSED_AT_ONCE)?;
-    let drained = waiting.len() < CLOSED_AT_ONCE;
+    // A delivery that was only being sent again was not missed.
+    let replayed = tx.unsent(webhook, None, CLOSED_AT_ONCE)?;
+    let room = CLOSED_AT_ONCE - replayed.len();
+    undo(tx, replayed)?;
+    let waiting = tx.take_waiting(webhook, room)?;
+    let drained = waiting.len() < room;
     match drained {
         true => tx.reset_lane(webhook),
         false => tx.wake_lane(webhook, realm, Timestamp::MIN),
@@ -77,23 +81,8 @@ pub(crate) fn close_waiting(
     Ok(drained)
 }
 
-/// Gives finished deliveries a fresh schedule with their webhooks' current secrets.
-pub fn restart(
-    tx: &mut Tx,
-    webhooks: &[Webhook],
-    deliveries: impl IntoIterator<Item = RowId>,
-    now: Timestamp,
-) -> Result<()> {
-    let secrets =
-        webhooks.iter().map(|it| (it.row_id, it.credentials.keyring.current().generation));
-    let secrets: BTreeMap<_, _> = secrets.collect();
-    let restarted = |row: QueueRow| Queued::waiting(row.restarted(secrets[&row.webhook]), now);
-    let rows = tx.take_finished(deliveries)?;
-    tx.enqueue(&rows.into_iter().map(restarted).collect::<Vec<_>>())
-}
-
-/// Sends a delivery again, as someone has asked. A pending one has its next attempt brought
-/// forward, and never gets a second schedule. It ends a hold, and goes ahead of what that kept.
+/// Sends a delivery again, as someone has asked. A finished one gets a fresh schedule, and a retry
+/// that is waiting an extra attempt. It ends a hold, and goes ahead of what that kept.
 pub fn retry_now(tx: &mut Tx, webhook: &Webhook, delivery: RowId, now: Timestamp) -> Result<()> {
     let mut due = now;
     if webhook.hold.is_some() {
@@ -101,13 +90,23 @@ pub fn retry_now(tx: &mut Tx, webhook: &Webhook, delivery: RowId, now: Timestamp
         due = ahead_of_lane(tx, webhook.row_id, now)?;
     }
     match tx.queued(delivery)? {
-        Some(Queued { node: NodeId::NOBODY, row, due: was }) => tx.reschedule(&row, due.min(was)),
+        Some(Queued { node: NodeId::NOBODY, mut row, due: was, .. }) => {
+            row.scheduled_at =
+                row.scheduled_at.or((row.attempts > 0 && !is_in_background(was)).then_some(was));
+            tx.reschedule(&row, if is_in_background(was) { due } else { due.min(was) })
+        }
         Some(_) => tx.request_replay(delivery),
-        None => restart(tx, std::slice::from_ref(webhook), [delivery], due),
+        None => {
+            let secret = webhook.credentials.keyring.current().generation;
+            let finished = tx.take_finished([delivery])?.into_iter();
+            tx.enqueue(&Vec::from_iter(
+                finished.map(|it| Queued::waiting(it.row.restarted(secret), due)),
+            ))
+        }
     }
 }
 
 /// A due time with which a delivery is sent before all that wait for the webhook.
 pub(crate) fn ahead_of_lane(tx: &mut Tx, webhook: WebhookId, now: Timestamp) -> Result<Timestamp> {
-    Ok(tx.earliest_waiting(webhook)?.unwrap_or(now).min(now) - Duration::from_millis(1))
+    Ok(tx.earliest_waiting(webhook, false)?.unwrap_or(now).min(now) - Duration::from_millis(1))
 }

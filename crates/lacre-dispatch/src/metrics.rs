@@ -1,6 +1,6 @@
 //! Prometheus metrics. No label names a tenant or a webhook: there may be millions.
 
-use lacre_core::DeadReason;
+use lacre_core::{DeadReason, RowId};
 use lacre_store::{QueueRow, StoreError};
 use prometheus_client::{
     encoding::prometheus_text::encode,
@@ -125,7 +125,8 @@ impl Metrics {
             return;
         };
         self.attempt_duration.observe(f64::from(record.duration_ms) / 1000.0);
-        if record.number == 1 {
+        // A delivery that was added later is dated like its event, and has not waited since.
+        if record.number == 1 && !RowId::spare_at(row.row_id.created_at()).contains(&row.row_id) {
             let wait = record.started_at.since(row.row_id.created_at());
             self.delivery_latency.observe(wait.as_secs_f64());
         }

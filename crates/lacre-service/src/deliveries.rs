@@ -1,10 +1,10 @@
 //! Reading deliveries and their attempts.
 
 use lacre_core::{
-    DeadReason, DeliveryStatus, FailureKind, Id, RowId, Timestamp, contract::BodyFormat,
+    DeadReason, DeliveryStatus, FailureKind, Id, RowId, Timestamp, contract::BodyFormat, rules,
 };
 use lacre_dispatch::{Context, courier::Letter};
-use lacre_store::{Attempt, Delivery, DeliveryFilter, EventFilter, Realm, Tx};
+use lacre_store::{Attempt, Delivery, DeliveryFilter, EventFilter, Realm, Tx, is_in_background};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -26,6 +26,8 @@ pub struct DeliveryView {
     /// Why it is a dead letter.
     pub reason: Option<DeadReason>,
     pub attempt_count: u32,
+    /// Of its schedule, while it is pending. An attempt by hand uses up none of them.
+    pub attempts_left: Option<u32>,
     pub next_attempt_at: Option<Timestamp>,
     /// The receiver's answer to the latest attempt.
     pub last_status: Option<u16>,
@@ -131,7 +133,12 @@ fn view_delivery(
         status: delivery.status,
         reason: delivery.reason,
         attempt_count: delivery.attempts,
-        next_attempt_at: delivery.next_attempt_at,
+        attempts_left: delivery
+            .scheduled_attempts
+            .map(|made| rules::attempts_left(&account.contract.delivery, made)),
+        next_attempt_at: delivery
+            .next_attempt_at
+            .map(|due| if is_in_background(due) { now } else { due }),
         last_status: delivery.last_status,
         last_failure: delivery.last_failure,
         fault: delivery.own_fault,

@@ -1,5 +1,5 @@
 //! Undoing an outage of the platform's own: enabling the webhooks that it disabled, and replaying
-//! what died in it. Each transaction does this for a group of webhooks at once, and locks only
+//! what failed in it. Each transaction does this for a group of webhooks at once, and locks only
 //! their tenants.
 
 use std::{
@@ -9,8 +9,8 @@ use std::{
 };
 
 use lacre_core::Timestamp;
-use lacre_dispatch::{lifecycle, start_replays};
-use lacre_store::{IdRange, Realm, Replay, TenantId, Tx, WebhookId};
+use lacre_dispatch::{ReplayCounts, count_jobs, lifecycle, start_jobs};
+use lacre_store::{IdRange, Realm, Step, TenantId, Tx, WebhookId, WebhookJob};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -19,6 +19,7 @@ use crate::{
     access::find_tenant,
     audit::{Author, record_all},
     input::verbatim,
+    jobs::job_for,
     once::Answer,
     replay::check_range,
 };
@@ -44,9 +45,12 @@ pub struct Recovery {
 #[serde(rename_all = "camelCase")]
 pub struct Recovered {
     pub webhooks_enabled: usize,
-    /// Counted as the recovery began.
+    /// Dead letters, counted as the recovery began.
     pub deliveries_replayed: u64,
-    /// Those of them that wait for their tenant to be resumed. Absent if none do.
+    /// Retries that were waiting, and get an extra attempt now. Absent if there are none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retries_sent: Option<u64>,
+    /// Those of both kinds that wait for their tenant to be resumed. Absent if none do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deliveries_paused: Option<u64>,
     /// The dead letters of that time whose webhooks stay disabled. Absent if there are none.
@@ -56,28 +60,30 @@ pub struct Recovered {
 
 impl Answer for Recovered {}
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Affected {
     realm: Realm,
     was_disabled: bool,
-    replay: Replay,
+    replay: WebhookJob,
 }
 
 /// Also counts the dead letters that it leaves out.
-fn affected(tx: &mut Tx, recovery: Recovery) -> Result<(Vec<Affected>, u64)> {
+fn affected(tx: &mut Tx, recovery: Recovery, now: Timestamp) -> Result<(Vec<Affected>, u64)> {
     let (since, until) = (recovery.since, recovery.until.unwrap_or(Timestamp::MAX));
     let tenant = recovery.tenant.map(|id| find_tenant(tx, &id)).transpose()?;
     let of = |was_disabled: bool| {
         // A webhook that the outage disabled has missed everything since.
         let row_ids = IdRange::created(None, Some(until).filter(|_| !was_disabled));
+        let steps =
+            if was_disabled { [Step::Missed, Step::Dead] } else { [Step::Dead, Step::Pending] };
         move |(webhook, realm): (WebhookId, Realm)| Affected {
             realm,
             was_disabled,
-            replay: Replay { webhook, row_ids, died_since: since },
+            replay: WebhookJob { failed_since: since, ..job_for(webhook, &steps, row_ids, now) },
         }
     };
     let disabled = tx.disabled_automatically(since, until)?.into_iter().map(of(true));
-    let active = tx.webhooks_with_dead_letters()?.into_iter().map(of(false));
+    let active = tx.webhooks_with_undelivered()?.into_iter().map(of(false));
     let is_chosen =
         |it: &Affected| tenant.as_ref().is_none_or(|own| own.row_id == it.realm.tenant());
     let affected: Vec<_> = disabled.chain(active).filter(is_chosen).collect();
@@ -85,17 +91,17 @@ fn affected(tx: &mut Tx, recovery: Recovery) -> Result<(Vec<Affected>, u64)> {
     let others =
         tx.disabled_webhooks()?.into_iter().filter(|(webhook, _)| !taken.contains(webhook));
     let skipped: Vec<_> = others.map(of(false)).filter(is_chosen).map(|it| it.replay).collect();
-    Ok((affected, tx.count_to_replay(&skipped)?))
+    Ok((affected, tx.count_dead_of(&skipped)?))
 }
 
-/// The dead letters to replay: all of them, and those of paused tenants.
-fn count(tx: &mut Tx, group: &[Affected]) -> Result<(u64, u64)> {
+/// What there is to send: for all of them, and for those of paused tenants.
+fn count(tx: &mut Tx, group: &[Affected], now: Timestamp) -> Result<(ReplayCounts, ReplayCounts)> {
     let mut paused = tx.tenants_by_row_id(&tenants_of(group))?;
     paused.retain(|tenant| tenant.paused);
     let is_paused = |it: &&Affected| paused.iter().any(|tenant| tenant.row_id == it.realm.tenant());
-    let all: Vec<_> = group.iter().map(|it| it.replay).collect();
-    let waiting: Vec<_> = group.iter().filter(is_paused).map(|it| it.replay).collect();
-    Ok((tx.count_to_replay(&all)?, tx.count_to_replay(&waiting)?))
+    let all = group.iter().map(|it| it.replay.clone()).collect();
+    let waiting = group.iter().filter(is_paused).map(|it| it.replay.clone()).collect();
+    Ok((count_jobs(tx, all, now)?, count_jobs(tx, waiting, now)?))
 }
 
 fn tenants_of(group: &[Affected]) -> Vec<TenantId> {
@@ -116,7 +122,7 @@ fn recover_group(tx: &mut Tx, group: &[Affected], author: &Author) -> Result<usi
         author.clone().about(tenant).entry("webhook.recover", Some(&webhook.id))
     });
     record_all(tx, entries.collect())?;
-    start_replays(tx, group.iter().map(|it| it.replay).collect(), author.now)?;
+    start_jobs(tx, group.iter().map(|it| it.replay.clone()).collect(), author.now)?;
     Ok(webhooks.len())
 }
 
@@ -131,19 +137,21 @@ impl Service {
     }
 
     async fn recover_in_groups(&self, author: Author, recovery: Recovery) -> Result<Recovered> {
-        let (mut affected, skipped) = self.read(move |tx| affected(tx, recovery)).await?;
+        let now = author.now;
+        let (mut affected, skipped) = self.read(move |tx| affected(tx, recovery, now)).await?;
         affected.sort_by_key(|it| it.realm.tenant());
-        let (mut recovered, mut paused) = (Recovered::default(), 0);
+        let (mut recovered, mut retries, mut paused) = (Recovered::default(), 0, 0);
         for group in affected.chunks(WEBHOOKS_AT_ONCE).map(<[_]>::to_vec) {
             let counted = group.clone();
-            let (all, waiting) = self.read(move |tx| count(tx, &counted)).await?;
-            (recovered.deliveries_replayed, paused) =
-                (recovered.deliveries_replayed + all, paused + waiting);
+            let (all, waiting) = self.read(move |tx| count(tx, &counted, now)).await?;
+            recovered.deliveries_replayed += all.dead;
+            (retries, paused) = (retries + all.pending, paused + waiting.dead + waiting.pending);
             let started = Instant::now();
             recovered.webhooks_enabled += self.recover_together(group, &author).await?;
             // Leaves publishers the store, and the engine time to send what has become due.
             tokio::time::sleep(started.elapsed()).await;
         }
+        recovered.retries_sent = Some(retries).filter(|count| *count > 0);
         recovered.deliveries_paused = Some(paused).filter(|count| *count > 0);
         recovered.deliveries_skipped = Some(skipped).filter(|count| *count > 0);
         self.write(move |tx| author.record(tx, "sending.recover", None)).await?;
@@ -156,7 +164,7 @@ impl Service {
         let together = self.write(move |tx| {
             let free = tx.lock_free_tenants(&tenants_of(&group))?;
             let (free, busy): (Vec<_>, Vec<_>) =
-                group.iter().partition(|it| free.contains(&it.realm.tenant()));
+                group.into_iter().partition(|it| free.contains(&it.realm.tenant()));
             Ok((recover_group(tx, &free, &own)?, busy))
         });
         let (mut enabled, busy): (_, Vec<Affected>) = together.await?;

@@ -1,8 +1,8 @@
-//! Sending again by hand, and giving up by hand.
+//! Sending one delivery again by hand, and giving one up.
 
 use lacre_core::{DeliveryStatus, Timestamp};
-use lacre_dispatch::{Context, lifecycle, start_replays};
-use lacre_store::{Delivery, Ending, IdRange, Replay, Tx, Webhook, WebhookId};
+use lacre_dispatch::{Context, lifecycle};
+use lacre_store::{Delivery, Ending, Finished, Tx, Webhook};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -11,7 +11,6 @@ use crate::{
     audit::Author,
     deliveries::{find_delivery, format_id},
     once::Answer,
-    webhooks::find_webhook,
 };
 
 /// Dead letters by when their events were accepted. Both ends are included.
@@ -36,18 +35,7 @@ pub(crate) fn check_range(since: Option<Timestamp>, until: Option<Timestamp>) ->
     }
 }
 
-/// Replays what there is time for at once, and leaves any more to the background.
-pub(crate) fn start_replay(
-    tx: &mut Tx,
-    webhooks: &[WebhookId],
-    row_ids: IdRange,
-    now: Timestamp,
-) -> Result<()> {
-    let replay = |&webhook| Replay { webhook, row_ids, died_since: Timestamp::MIN };
-    Ok(start_replays(tx, webhooks.iter().map(replay).collect(), now)?)
-}
-
-fn require_active(webhook: &Webhook) -> Result<()> {
+pub(crate) fn require_active(webhook: &Webhook) -> Result<()> {
     match webhook.disabled {
         Some(_) => Err(Problem::WebhookDisabled.into()),
         None => Ok(()),
@@ -89,43 +77,16 @@ impl Service {
         .await
     }
 
-    /// Answers at once, however many there are.
-    pub async fn replay_dead_letters(
-        &self,
-        editor: &Editor,
-        id: String,
-        range: ReplayRange,
-    ) -> Result<Count> {
-        check_range(range.since, range.until)?;
-        if let Some(count) = self.recall(&self.by_account(editor)).await? {
-            return Ok(count);
-        }
-        let (realm, row_ids, webhook_id) =
-            (editor.realm, IdRange::created(range.since, range.until), id.clone());
-        // Counted by a reader, so that a million letters hold up no writer.
-        let count = self.search(realm, move |tx| {
-            let webhook = find_webhook(tx, realm, &webhook_id)?;
-            require_active(&webhook)?;
-            Ok(tx.count_dead_letters(webhook.row_id, row_ids, i64::MAX.cast_unsigned())?)
-        });
-        let count = count.await?;
-        let start = move |tx: &mut Tx, webhook: &mut Webhook, now| {
-            require_active(webhook)?;
-            start_replay(tx, &[webhook.row_id], row_ids, now)
-        };
-        self.edit_webhook_into(editor, id, "webhook.replay", start, move |_| Count { count }).await
-    }
-
     pub async fn dismiss_delivery(&self, editor: &Editor, id: String) -> Result<()> {
         let (realm, author, context) =
             (editor.realm, self.by_account(editor), self.context.clone());
         self.write_for(editor, move |tx| {
             let delivery = find_delivery(tx, realm, &id)?;
             let id = format_id(tx, &context, &delivery)?;
-            let Some(ticket) = tx.take_dead([delivery.row_id])?.pop() else {
+            let Some(Finished { row, .. }) = tx.take_dead([delivery.row_id])?.pop() else {
                 return Err(Problem::NotADeadLetter { detail: delivery.status }.into());
             };
-            tx.finish(&[(ticket, Ending::Cancelled)], author.now)?;
+            tx.finish(&[(row, Ending::Cancelled)], author.now)?;
             author.record(tx, "delivery.dismiss", Some(&id))
         })
         .await

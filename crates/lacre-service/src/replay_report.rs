@@ -4,15 +4,17 @@
 use std::collections::BTreeMap;
 
 use lacre_core::DeliveryStatus;
-use lacre_store::{IdRange, Realm, Tx, Webhook};
+use lacre_dispatch::start_jobs;
+use lacre_store::{IdRange, Realm, Step, Tx, Webhook};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Editor, Error, Problem, ReplayRange, Result, Service,
     audit::record_all,
     deliveries::find_delivery,
+    jobs::job_for,
     once::Answer,
-    replay::{check_range, replay, replay_target, start_replay},
+    replay::{check_range, replay, replay_target},
     webhooks::find_webhook,
 };
 
@@ -152,7 +154,9 @@ impl Service {
                 );
                 replayed.add(skip, count);
             }
-            start_replay(tx, &chosen, row_ids, author.now)?;
+            let jobs =
+                chosen.iter().map(|webhook| job_for(*webhook, &[Step::Dead], row_ids, author.now));
+            start_jobs(tx, jobs.collect(), author.now)?;
             record_all(tx, entries)?;
             Ok(replayed)
         })

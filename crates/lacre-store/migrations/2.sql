@@ -92,3 +92,44 @@ CREATE TABLE subjects (
     event BIGINT NOT NULL,
     PRIMARY KEY (hash, realm, event)
 ) /* WITHOUT ROWID */;
+
+-- Replays.
+
+-- The next attempt is an extra one, after which the schedule goes on at `scheduled_at`.
+ALTER TABLE queue ADD COLUMN scheduled_at BIGINT;
+-- The time that the receiver's `Retry-After` asked for.
+ALTER TABLE queue ADD COLUMN not_before BIGINT;
+-- It has died before, and counted towards disabling its webhook then. In `history`, a `reason` other
+-- than the disabling says so too.
+ALTER TABLE queue ADD COLUMN counted INTEGER;
+ALTER TABLE history ADD COLUMN counted INTEGER;
+-- The job that queued it, and how it had ended, for putting it back if the job is stopped.
+ALTER TABLE queue ADD COLUMN job BIGINT;
+ALTER TABLE queue ADD COLUMN was_status INTEGER;
+ALTER TABLE queue ADD COLUMN was_reason TEXT;
+ALTER TABLE queue ADD COLUMN was_ended_at BIGINT;
+
+-- Nothing is claimed from its background, while a job that was stopped is taken out of that.
+ALTER TABLE lanes ADD COLUMN undoing BIGINT NOT NULL DEFAULT 0;
+
+-- The deliveries that an event was given after it was accepted. A row lasts as long as its event.
+CREATE TABLE added_deliveries (
+    event BIGINT NOT NULL,
+    webhook BIGINT NOT NULL,
+    delivery BIGINT NOT NULL UNIQUE,
+    PRIMARY KEY (event, webhook)
+) /* WITHOUT ROWID */;
+
+-- What a caller can ask about a job.
+CREATE TABLE job_records (
+    key BIGINT PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    realm BIGINT NOT NULL,
+    webhook BIGINT NOT NULL,
+    action TEXT NOT NULL,
+    status TEXT NOT NULL,
+    total BIGINT NOT NULL,
+    taken BIGINT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+CREATE INDEX job_records_by_realm ON job_records (realm, (key + 0));

@@ -7,23 +7,35 @@ use lacre_core::{RowId, Timestamp};
 
 use crate::{
     NodeId, QueueRow, Result, Tx, WebhookId,
+    background::BACKGROUND,
     database::{ToValue, params},
     ids::numbers,
-    lanes::NONE_BEFORE,
+    lanes::{NONE_BEFORE, foreground_from},
     queue::QUEUE_ROW,
 };
 
 impl Tx<'_> {
-    /// Up to so many due deliveries of each webhook, earliest first, that no other node is taking.
+    /// Up to so many due deliveries of each webhook that no other node is taking: the earliest
+    /// first, and those of the background last.
     pub fn due_deliveries(
         &mut self,
         wanted: &[(WebhookId, usize)],
         now: Timestamp,
     ) -> Result<Vec<QueueRow>> {
+        let between = |from: &str, until: &str| {
+            format!(
+                "SELECT * FROM (SELECT {QUEUE_ROW} FROM queue WHERE node = 0 AND webhook = $1
+                     AND due >= (SELECT {from} FROM lanes WHERE webhook = $1) AND due <= {until}
+                     ORDER BY due LIMIT $3 FOR UPDATE SKIP LOCKED) due"
+            )
+        };
         let sql = format!(
-            "SELECT {QUEUE_ROW} FROM queue WHERE node = 0 AND webhook = $1 AND due <= $2
-             AND due >= (SELECT {NONE_BEFORE} FROM lanes WHERE webhook = $1)
-             ORDER BY due LIMIT $3 FOR UPDATE SKIP LOCKED"
+            "{} UNION ALL {} LIMIT $3",
+            between(&foreground_from(), "$2"),
+            between(
+                &format!("CASE WHEN undoing = 0 THEN {NONE_BEFORE} ELSE {BACKGROUND} END"),
+                &(BACKGROUND - 1).to_string()
+            ),
         );
         let sets = wanted
             .iter()
@@ -40,6 +52,7 @@ impl Tx<'_> {
         let sql = format!(
             "SELECT {QUEUE_ROW} FROM queue WHERE node + 0 = 0 AND key = (SELECT max(key) FROM (
                  SELECT key FROM queue WHERE node = 0 AND webhook = $1 AND due <= $2
+                 AND due >= (SELECT undoing * {BACKGROUND} FROM lanes WHERE webhook = $1)
                  ORDER BY due DESC LIMIT 64) latest)
              LIMIT 1 FOR UPDATE SKIP LOCKED"
         );
@@ -48,9 +61,13 @@ impl Tx<'_> {
     }
 
     /// When the webhook's earliest waiting delivery is due. Takes no lock.
-    pub fn earliest_waiting(&mut self, webhook: WebhookId) -> Result<Option<Timestamp>> {
-        let sql = "SELECT due FROM queue WHERE node = 0 AND webhook = $1 ORDER BY due LIMIT 1";
-        Ok(self.column(sql, &params![webhook])?.pop())
+    pub fn earliest_waiting(
+        &mut self,
+        webhook: WebhookId,
+        with_background: bool,
+    ) -> Result<Option<Timestamp>> {
+        let sql = "SELECT due FROM queue WHERE node = 0 AND webhook = $1 AND due >= $2 ORDER BY due LIMIT 1";
+        Ok(self.column(sql, &params![webhook, if with_background { 0 } else { BACKGROUND }])?.pop())
     }
 
     /// Claims deliveries that `due_deliveries` gave in this transaction.

@@ -8,8 +8,8 @@ use std::cmp::Reverse;
 use lacre_core::{DeadReason, DeliveryStatus, FailureKind, Id, RowId, Timestamp};
 
 use crate::{
-    Event, EventFilter, IdRange, Result, Tx, WebhookId, database::params, events,
-    history::status_code, ids::numbers, listing::Listed,
+    Event, EventFilter, IdRange, Result, Tx, WebhookId, added::LATEST_ADDED, database::params,
+    events, history::status_code, ids::numbers, listing::Listed,
 };
 
 #[derive(Clone, Debug)]
@@ -22,6 +22,9 @@ pub struct Delivery {
     pub status: DeliveryStatus,
     pub reason: Option<DeadReason>,
     pub attempts: u32,
+    /// Those of its schedule, while it is pending.
+    pub scheduled_attempts: Option<u32>,
+    /// In the background, it is no real time.
     pub next_attempt_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
     pub last_status: Option<u16>,
@@ -70,12 +73,13 @@ impl Tx<'_> {
     /// Newest first.
     pub fn deliveries(&mut self, filter: &DeliveryFilter, limit: usize) -> Result<Vec<Delivery>> {
         let mut found = if let Some(id) = filter.event {
-            let row_ids = self.event(id)?.into_iter().flat_map(|event| event.delivery_row_ids());
+            let event = self.event(id)?;
+            let row_ids = self.deliveries_of(&event)?;
             self.deliveries_by_row_id(row_ids)?
         } else if filter.events.subject.is_some() {
             self.deliveries_of_subject(filter, limit)?
         } else {
-            let row_ids = self.newest_row_ids(filter, Listed::Deliveries, limit)?;
+            let row_ids = self.listed_row_ids(filter, Listed::Deliveries, limit)?;
             self.deliveries_by_row_id(row_ids)?
         };
         found.retain(|delivery| filter.matches(delivery));
@@ -90,14 +94,20 @@ impl Tx<'_> {
         limit: usize,
     ) -> Result<Vec<Delivery>> {
         let (mut found, mut events) = (Vec::new(), filter.events.clone());
-        while found.len() < limit {
+        loop {
             let page = self.events(&events, limit)?;
             let Some((oldest, _)) = page.last() else { break };
             events.row_ids = IdRange { before: oldest.row_id, ..events.row_ids };
-            let deliveries = self.deliveries_by_row_id(
-                page.iter().flat_map(|(event, _)| event.delivery_row_ids()),
-            )?;
+            let row_ids = self.deliveries_of(page.iter().map(|(event, _)| event))?;
+            let deliveries = self.deliveries_by_row_id(row_ids)?;
             found.extend(deliveries.into_iter().filter(|delivery| filter.matches(delivery)));
+            found.sort_by_key(|delivery: &Delivery| Reverse(delivery.row_id));
+            found.truncate(limit);
+            // An older event may have a delivery that was added, with a later row id.
+            let latest_left = oldest.row_id.created_at() + LATEST_ADDED;
+            if found.get(limit - 1).is_some_and(|last| latest_left < last.row_id.created_at()) {
+                break;
+            }
         }
         Ok(found)
     }
@@ -124,8 +134,8 @@ impl Tx<'_> {
         };
         let sql = format!(
             "{} UNION ALL {}",
-            select("queue", &format!("0, NULL, d.due, NULL, {OWN_FAULT}")),
-            select("history", "d.status, d.reason, NULL, d.ended_at, NULL"),
+            select("queue", &format!("0, NULL, d.scheduled_attempts, d.due, NULL, {OWN_FAULT}")),
+            select("history", "d.status, d.reason, NULL, NULL, d.ended_at, NULL"),
         );
         self.query(&sql, &params![numbers(row_ids)], |row| {
             let (row_id, event, webhook) = (row.take()?, events::read(row)?, row.take()?);
@@ -139,6 +149,7 @@ impl Tx<'_> {
                 status: *status
                     .ok_or_else(|| crate::StoreError::Corrupt(format!("status {code}")))?,
                 reason: row.take()?,
+                scheduled_attempts: row.take().unwrap_or_default(),
                 next_attempt_at: row.take()?,
                 ended_at: row.take()?,
                 own_fault: row.take()?,

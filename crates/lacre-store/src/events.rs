@@ -1,7 +1,7 @@
 //! Events, each with its payload, stored once however many deliveries it has.
 //!
-//! An event's deliveries have the row ids that follow its own, so either finds the other without an
-//! index. An idempotency key is unique within its realm: of two transactions that insert the same
+//! The deliveries that an event is accepted with have the row ids that follow its own, so either finds
+//! the other without an index. An idempotency key is unique within its realm: of two transactions that insert the same
 //! one, the second fails and then finds the first one's receipt.
 
 use std::{cmp::Reverse, sync::Arc};
@@ -216,7 +216,7 @@ impl Tx<'_> {
     pub fn events(&mut self, filter: &EventFilter, limit: usize) -> Result<Vec<(Event, usize)>> {
         let row_ids = match &filter.subject {
             Some(subject) => numbers(self.row_ids_of_subject(subject, filter, limit)?),
-            None => numbers(self.newest_row_ids(
+            None => numbers(self.listed_row_ids(
                 &DeliveryFilter::of(filter.clone()),
                 Listed::Events,
                 limit,

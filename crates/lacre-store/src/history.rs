@@ -6,7 +6,7 @@
 use lacre_core::{DeadReason, DeliveryStatus, RowId, Timestamp};
 
 use crate::{
-    IdRange, QueueRow, Realm, Replay, Result, Tx, WebhookId,
+    IdRange, QueueRow, Realm, Result, Tx, WebhookId,
     database::{Bulk, Kind, Row, ToValue, Value, params},
     ids::numbers,
 };
@@ -26,6 +26,23 @@ impl Ending {
             Self::Cancelled => DeliveryStatus::Cancelled,
         }
     }
+
+    /// Its status and its reason.
+    pub(crate) fn values(&self) -> [Value<'_>; 2] {
+        let reason = if let Self::Dead(reason) = self { reason.to_value() } else { Value::Null };
+        [Value::Int(status_code(self.status())), reason]
+    }
+
+    /// From a status, a reason and the time of the ending. What is damaged reads as the likeliest.
+    pub(crate) fn read(row: &mut Row) -> Result<Option<(Self, Timestamp)>> {
+        let (status, reason, ended_at) = (row.take::<Option<i64>>()?, row.take(), row.take());
+        let ending = status.map(|status| match status {
+            DEAD => Self::Dead(reason.unwrap_or(DeadReason::RetriesExhausted)),
+            _ if status == status_code(DeliveryStatus::Delivered) => Self::Delivered,
+            _ => Self::Cancelled,
+        });
+        Ok(ending.map(|ending| (ending, ended_at.unwrap_or(Timestamp::MIN))))
+    }
 }
 
 /// The number that stands for a status in `history`, which has no pending rows.
@@ -40,6 +57,14 @@ pub(crate) const fn status_code(status: DeliveryStatus) -> i64 {
 
 pub(crate) const DEAD: i64 = 2;
 
+/// A row of history. It has no schedule and no secret.
+#[derive(Clone, Copy, Debug)]
+pub struct Finished {
+    pub row: QueueRow,
+    pub ending: Ending,
+    pub ended_at: Timestamp,
+}
+
 const INSERT: Bulk = Bulk {
     table: "history",
     columns: &[
@@ -51,17 +76,24 @@ const INSERT: Bulk = Bulk {
         ("size", Kind::Int),
         ("attempts", Kind::Int),
         ("status", Kind::Int),
-        ("ended_at", Kind::Int),
         ("reason", Kind::Text),
+        ("ended_at", Kind::Int),
     ],
     on_conflict: "",
 };
 
 impl Tx<'_> {
     pub fn finish(&mut self, deliveries: &[(QueueRow, Ending)], now: Timestamp) -> Result<()> {
-        let dead = deliveries.iter().filter(|(_, ending)| matches!(ending, Ending::Dead(_)));
-        self.bookkeeping.dead += dead.count() as i64;
-        let rows = deliveries.iter().map(|(row, ending)| {
+        let finished =
+            deliveries.iter().map(|&(row, ending)| Finished { row, ending, ended_at: now });
+        self.insert_finished(&finished.collect::<Vec<_>>())
+    }
+
+    pub fn insert_finished(&mut self, deliveries: &[Finished]) -> Result<()> {
+        let dead = || deliveries.iter().filter(|it| matches!(it.ending, Ending::Dead(_)));
+        self.bookkeeping.dead += dead().count() as i64;
+        let rows = deliveries.iter().map(|Finished { row, ending, ended_at }| {
+            let [status, reason] = ending.values();
             [
                 row.row_id.to_value(),
                 row.position.to_value(),
@@ -70,24 +102,31 @@ impl Tx<'_> {
                 row.type_hash.to_value(),
                 row.size.to_value(),
                 row.attempts.to_value(),
-                Value::Int(status_code(ending.status())),
-                now.to_value(),
-                if let Ending::Dead(reason) = ending { reason.to_value() } else { Value::Null },
+                status,
+                reason,
+                ended_at.to_value(),
             ]
         });
-        self.insert(&INSERT, rows)
+        self.insert(&INSERT, rows)?;
+        // Any other reason shows by itself that the letter has counted.
+        let missed = dead().filter(|it| it.ending == Ending::Dead(DeadReason::WebhookDisabled));
+        match numbers(missed.filter(|it| it.row.counted).map(|it| it.row.row_id)) {
+            counted if counted.is_empty() => Ok(()),
+            counted => self
+                .execute("UPDATE history SET counted = 1 WHERE key = ANY($1)", &params![counted]),
+        }
     }
 
-    /// Removes finished deliveries. They come with no schedule and no secret.
+    /// Removes finished deliveries.
     pub fn take_finished(
         &mut self,
         row_ids: impl IntoIterator<Item = RowId>,
-    ) -> Result<Vec<QueueRow>> {
+    ) -> Result<Vec<Finished>> {
         self.take_finished_where("key = ANY($1)", row_ids)
     }
 
     /// Like `take_finished`, for those of the deliveries that are dead.
-    pub fn take_dead(&mut self, row_ids: impl IntoIterator<Item = RowId>) -> Result<Vec<QueueRow>> {
+    pub fn take_dead(&mut self, row_ids: impl IntoIterator<Item = RowId>) -> Result<Vec<Finished>> {
         self.take_finished_where(&format!("key = ANY($1) AND status + 0 = {DEAD}"), row_ids)
     }
 
@@ -95,35 +134,26 @@ impl Tx<'_> {
         &mut self,
         condition: &str,
         row_ids: impl IntoIterator<Item = RowId>,
-    ) -> Result<Vec<QueueRow>> {
+    ) -> Result<Vec<Finished>> {
         // A damaged number must not stop a replay or a removal, nor have an attempt's number reused.
         let sql = format!(
             "DELETE FROM history WHERE {condition}
              RETURNING key, position, realm, webhook, type_hash, size,
                  CASE WHEN attempts BETWEEN 0 AND 2147483647 THEN attempts ELSE
                      (SELECT max(number) FROM attempts WHERE delivery = history.key) END,
-                 0, 0, 0, status"
+                 0, 0, 0, CASE WHEN reason <> $2 THEN 1 ELSE counted END, NULL,
+                 status, reason, ended_at"
         );
-        let read = |row: &mut Row| Ok((QueueRow::read_leniently(row)?, row.take::<i64>()?));
-        let taken = self.query(&sql, &params![numbers(row_ids)], read)?;
-        self.bookkeeping.dead -= taken.iter().filter(|(_, status)| *status == DEAD).count() as i64;
-        Ok(taken.into_iter().map(|(row, _)| row).collect())
-    }
-
-    /// The oldest dead letters in each replay's range, in order, each with the time that it died.
-    pub fn dead_letters(
-        &mut self,
-        replays: &[Replay],
-        limit_for_each: usize,
-    ) -> Result<Vec<(WebhookId, RowId, Timestamp)>> {
-        let sql = format!(
-            "SELECT webhook, key, ended_at {} ORDER BY key + 0 LIMIT $4",
-            dead_letters_in_range()
-        );
-        let sets = replays
-            .iter()
-            .map(|it| params![it.webhook, it.row_ids.from, it.row_ids.before, limit_for_each]);
-        self.query_each(&sql, sets, |row| Ok((row.take()?, row.take()?, row.take()?)))
+        let taken =
+            self.query(&sql, &params![numbers(row_ids), DeadReason::WebhookDisabled], |row| {
+                let queue_row = QueueRow::read_leniently(row)?;
+                let (ending, ended_at) =
+                    Ending::read(row)?.unwrap_or((Ending::Cancelled, Timestamp::MIN));
+                Ok(Finished { row: queue_row, ending, ended_at })
+            })?;
+        let dead = taken.iter().filter(|it| matches!(it.ending, Ending::Dead(_)));
+        self.bookkeeping.dead -= dead.count() as i64;
+        Ok(taken)
     }
 
     /// Stops counting at `most`.
@@ -142,30 +172,34 @@ impl Tx<'_> {
         )
     }
 
-    /// Webhooks without one are left out.
-    pub fn newest_dead_letters(
+    /// Those of the realm's webhooks that have dead letters, deleted ones too.
+    pub fn own_webhooks_with_dead_letters(
         &mut self,
-        row_ids: &[WebhookId],
-    ) -> Result<Vec<(WebhookId, RowId)>> {
-        let sql = format!(
-            "SELECT webhook, key FROM history WHERE status = {DEAD} AND webhook = $1
-             ORDER BY key + 0 DESC LIMIT 1"
-        );
-        let sets = row_ids.iter().map(|webhook| [webhook.to_value()]);
-        self.query_each(&sql, sets, |row| Ok((row.take()?, row.take()?)))
+        realm: Realm,
+    ) -> Result<Vec<(WebhookId, String)>> {
+        let mut found = Vec::new();
+        for state in ["IS NULL", "IS NOT NULL"] {
+            let sql = format!(
+                "SELECT key, id FROM webhooks WHERE credentials {state} AND realm = $1
+                 AND EXISTS (SELECT 1 FROM history WHERE status = {DEAD} AND webhook = webhooks.key)"
+            );
+            found.extend(self.query(&sql, &params![realm], |row| Ok((row.take()?, row.take()?)))?);
+        }
+        Ok(found)
     }
 
-    /// The active webhooks that have dead letters.
-    pub fn webhooks_with_dead_letters(&mut self) -> Result<Vec<(WebhookId, Realm)>> {
+    /// The active webhooks that have dead letters, or pending deliveries that wait.
+    pub fn webhooks_with_undelivered(&mut self) -> Result<Vec<(WebhookId, Realm)>> {
         let sql = format!(
             "SELECT key, realm FROM webhooks WHERE credentials IS NOT NULL AND disabled_at IS NULL
-             AND EXISTS (SELECT 1 FROM history WHERE status = {DEAD} AND webhook = webhooks.key)"
+             AND (EXISTS (SELECT 1 FROM history WHERE status = {DEAD} AND webhook = webhooks.key)
+                 OR EXISTS (SELECT 1 FROM queue WHERE node = 0 AND webhook = webhooks.key))"
         );
         self.query(&sql, &[], |row| Ok((row.take()?, row.take()?)))
     }
 }
 
-fn dead_letters_in_range() -> String {
+pub(crate) fn dead_letters_in_range() -> String {
     format!(
         "FROM history WHERE status = {DEAD} AND webhook = $1 AND key + 0 >= $2 AND key + 0 < $3"
     )

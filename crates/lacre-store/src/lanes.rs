@@ -16,6 +16,7 @@ use lacre_core::Timestamp;
 
 use crate::{
     NodeId, Realm, Result, TenantId, Tx, Webhook, WebhookId,
+    background::BACKGROUND,
     database::{Bulk, Dialect, Kind, ToValue, Value, params},
     ids::webhook_numbers,
 };
@@ -69,9 +70,14 @@ const TROUBLED: &str = "(fault IS NOT NULL OR at_capacity = 1)";
 /// A time before which no delivery of a row of `lanes` is due.
 pub(crate) const NONE_BEFORE: &str = "CASE WHEN lanes.parked = 0 THEN lanes.next_look ELSE -1 END";
 
-fn earliest_waiting() -> String {
+/// Likewise, with the background left out.
+pub(crate) fn foreground_from() -> String {
+    format!("CASE WHEN {NONE_BEFORE} > {BACKGROUND} THEN lanes.next_look ELSE {BACKGROUND} END")
+}
+
+fn earliest_waiting(from: &str) -> String {
     format!(
-        "(SELECT due FROM queue WHERE node = 0 AND webhook = lanes.webhook AND due >= {NONE_BEFORE}
+        "(SELECT due FROM queue WHERE node = 0 AND webhook = lanes.webhook AND due >= {from}
           ORDER BY due LIMIT 1)"
     )
 }
@@ -174,7 +180,7 @@ impl Tx<'_> {
                 "UPDATE lanes SET next_look = coalesce({}, $2), parked = 0, fault = NULL,
                      at_capacity = CASE WHEN webhook = ANY($3) THEN 1 ELSE 0 END
                  WHERE webhook = ANY($1) AND {is_locked}",
-                earliest_waiting()
+                earliest_waiting(NONE_BEFORE)
             );
             self.execute(&sql, &params![reset, Timestamp::MAX, at_capacity])?;
         }
@@ -247,8 +253,7 @@ impl Tx<'_> {
             "SELECT {} FROM lanes WHERE next_look <= $1 AND parked = 0 AND at_capacity = 0 AND NOT EXISTS
              (SELECT 1 FROM webhooks WHERE key = lanes.webhook
               AND (expires_at IS NOT NULL OR hold IS NOT NULL))
-             ORDER BY next_look LIMIT 1000",
-            earliest_waiting()
+             ORDER BY next_look LIMIT 1000", earliest_waiting(&foreground_from())
         );
         let earliest: Vec<Option<Timestamp>> = self.column(&sql, &params![now])?;
         Ok(earliest.into_iter().flatten().min().filter(|due| *due <= now))

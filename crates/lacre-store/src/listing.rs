@@ -10,7 +10,8 @@ use foldhash::HashMap;
 use lacre_core::{DeliveryStatus, RowId};
 
 use crate::{
-    DeliveryFilter, Result, Tx,
+    DeliveryFilter, IdRange, Result, Tx,
+    added::LATEST_ADDED,
     database::{ToValue, Value, params},
     events::TYPE_HASHES,
     history::status_code,
@@ -33,9 +34,11 @@ const UNMATCHED: Index = Index { table: "events", run: "d.type_hash", event: "d.
 pub(crate) enum Listed {
     Events,
     Deliveries,
+    /// The oldest, in place of the newest.
+    OldestEvents,
 }
 
-/// The newest row ids found so far.
+/// The best row ids found so far.
 struct Search<'a> {
     filter: &'a DeliveryFilter,
     listed: Listed,
@@ -44,29 +47,48 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    fn wants_oldest(&self) -> bool {
+        matches!(self.listed, Listed::OldestEvents)
+    }
+
+    /// The one that would be listed later.
+    fn worse(&self, one: RowId, other: RowId) -> RowId {
+        if self.wants_oldest() { one.max(other) } else { one.min(other) }
+    }
+
     fn offer(&mut self, row_id: RowId) {
         self.found.insert(row_id);
-        if self.found.len() > self.limit {
-            self.found.pop_first();
+        if let Some(worst) = self.worst().filter(|_| self.found.len() > self.limit) {
+            self.found.remove(&worst);
         }
+    }
+
+    fn worst(&self) -> Option<RowId> {
+        Some(self.worse(*self.found.first()?, *self.found.last()?))
     }
 
     /// The row id that a newcomer has to beat, once there are enough.
     fn cutoff(&self) -> Option<RowId> {
-        self.found.first().copied().filter(|_| self.found.len() == self.limit)
+        self.worst().filter(|_| self.found.len() == self.limit)
     }
 
-    /// An event and its deliveries are of one millisecond.
-    fn oldest_event_of_use(&self) -> RowId {
-        let beating =
-            self.cutoff().map_or(RowId::MIN, |row_id| RowId::first_at(row_id.created_at()));
-        beating.max(self.filter.events.row_ids.from)
+    fn events_of_use(&self) -> IdRange {
+        let all = self.filter.events.row_ids;
+        let from = match (self.cutoff(), self.listed) {
+            (None, _) => return all,
+            (Some(cutoff), Listed::OldestEvents) => return all.below(cutoff),
+            (Some(cutoff), Listed::Events) => cutoff,
+            (Some(cutoff), Listed::Deliveries) => {
+                RowId::first_at(cutoff.created_at() - LATEST_ADDED)
+            }
+        };
+        IdRange { from: from.max(all.from), ..all }
     }
 }
 
 impl Tx<'_> {
     /// Heeds all of the filter but its `event` and `subject`.
-    pub(crate) fn newest_row_ids(
+    pub(crate) fn listed_row_ids(
         &mut self,
         filter: &DeliveryFilter,
         listed: Listed,
@@ -91,7 +113,7 @@ impl Tx<'_> {
                 self.search(&index, &scope, range.clone(), &mut search)?;
             }
         }
-        if let Listed::Events = listed {
+        if !matches!(listed, Listed::Deliveries) && filter.webhook.is_none() {
             let scope = realm.also("AND d.fanout = 0");
             self.search(&UNMATCHED, &scope, 0..TYPE_HASHES, &mut search)?;
         }
@@ -147,31 +169,33 @@ impl Tx<'_> {
     ) -> Result<()> {
         let filter = &search.filter.events;
         let (select, before) = match search.listed {
-            Listed::Events => (*event, None),
+            Listed::Events | Listed::OldestEvents => (*event, None),
             // A page may end among one event's deliveries.
             Listed::Deliveries => ("d.key", Some(filter.row_ids.before)),
         };
         let conditions = scope
             .clone()
-            .and(&format!("{event} <"), &filter.row_ids.before)
             .and("d.key + 0 <", &before)
             .and(&format!("(SELECT type FROM events WHERE key = {event}) ="), &filter.event_type);
         let last = conditions.params.len();
         let sql = format!(
             "SELECT {select}, ${which} FROM {table} d {} AND {run} = ${which}
-             AND {event} >= ${from} ORDER BY {event} DESC LIMIT ${most}",
+             AND {event} >= ${from} AND {event} < ${before} ORDER BY {event} {order} LIMIT ${most}",
             conditions.sql,
             which = last + 1,
             from = last + 2,
-            most = last + 3,
+            before = last + 3,
+            most = last + 4,
+            order = if search.wants_oldest() { "ASC" } else { "DESC" },
         );
         let mut batch = search.limit.div_ceil(runs.len().max(1));
         while !runs.is_empty() {
-            let from = search.oldest_event_of_use();
+            let IdRange { from, before } = search.events_of_use();
             let sets = runs.iter().map(|run| {
                 conditions.params.iter().copied().chain([
                     Value::Int(*run),
                     from.to_value(),
+                    before.to_value(),
                     batch.to_value(),
                 ])
             });
@@ -179,12 +203,13 @@ impl Tx<'_> {
             for (row_id, run) in
                 self.query_each(&sql, sets, |row| Ok((row.take()?, row.take()?)))?
             {
-                let (count, oldest) = read.entry(run).or_insert((0, row_id));
-                (*count, *oldest) = (*count + 1, row_id.min(*oldest));
+                let (count, worst) = read.entry(run).or_insert((0, row_id));
+                (*count, *worst) = (*count + 1, search.worse(row_id, *worst));
                 search.offer(row_id);
             }
-            read.retain(|_, (count, oldest)| {
-                *count == batch && search.cutoff().is_none_or(|cutoff| cutoff < *oldest)
+            read.retain(|_, (count, worst)| {
+                let may_beat = |cutoff| search.worse(cutoff, *worst) != *worst;
+                *count == batch && search.cutoff().is_none_or(may_beat)
             });
             runs = read.into_keys().collect();
             batch = search.limit.min(batch * 4);

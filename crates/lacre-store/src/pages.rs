@@ -5,7 +5,7 @@
 
 use lacre_core::RowId;
 
-use crate::{Replay, Result, Tx, database::params, history::DEAD, ids::numbers};
+use crate::{Result, Tx, database::params, ids::numbers};
 
 impl Tx<'_> {
     /// Those of the deliveries that a node is sending.
@@ -22,17 +22,5 @@ impl Tx<'_> {
             self.query(sql, &params![limit], |row| Ok((row.take()?, row.take()?)))?;
         let count = found.first().map_or(0, |(count, _)| *count);
         Ok((count, found.into_iter().map(|(_, id)| id).collect()))
-    }
-
-    /// The dead letters that these replays would send.
-    pub fn count_to_replay(&mut self, replays: &[Replay]) -> Result<u64> {
-        let sql = format!(
-            "SELECT count(*) FROM history WHERE status = {DEAD} AND webhook = $1
-             AND key + 0 >= $2 AND key + 0 < $3 AND ended_at >= $4 LIMIT 1"
-        );
-        let sets = replays
-            .iter()
-            .map(|it| params![it.webhook, it.row_ids.from, it.row_ids.before, it.died_since]);
-        Ok(self.query_each(&sql, sets, |row| row.take::<u64>())?.into_iter().sum())
     }
 }

@@ -6,7 +6,7 @@
 use lacre_core::{RowId, Timestamp};
 
 use crate::{
-    NodeId, Realm, Result, Tx, WebhookId,
+    Ending, NodeId, Realm, Result, Tx, WebhookId,
     database::{Bulk, Kind, Row, ToValue, Value, params},
     ids::numbers,
 };
@@ -29,6 +29,10 @@ pub struct QueueRow {
     pub secret: u32,
     /// It was made while its webhook's event types could not be read, and may not be wanted.
     pub provisional: bool,
+    /// It has died before, and counted towards disabling its webhook then.
+    pub counted: bool,
+    /// Set while its next attempt is an extra one: when its schedule goes on.
+    pub scheduled_at: Option<Timestamp>,
 }
 
 impl QueueRow {
@@ -38,7 +42,7 @@ impl QueueRow {
 
     /// The same delivery at the start of a fresh schedule.
     pub fn restarted(self, secret: u32) -> Self {
-        Self { scheduled_attempts: 0, secret, provisional: false, ..self }
+        Self { scheduled_attempts: 0, secret, provisional: false, scheduled_at: None, ..self }
     }
 
     pub(crate) fn read(row: &mut Row) -> Result<Self> {
@@ -53,6 +57,8 @@ impl QueueRow {
             scheduled_attempts: row.take()?,
             secret: row.take()?,
             provisional: row.take()?,
+            counted: row.take()?,
+            scheduled_at: row.take()?,
         })
     }
 
@@ -69,13 +75,15 @@ impl QueueRow {
             scheduled_attempts: row.take().unwrap_or_default(),
             secret: row.take().unwrap_or_default(),
             provisional: row.take().unwrap_or_default(),
+            counted: row.take().unwrap_or_default(),
+            scheduled_at: row.take().unwrap_or_default(),
         })
     }
 }
 
 pub(crate) const QUEUE_ROW: &str =
     "key, position, realm, webhook, type_hash, size, attempts, scheduled_attempts, secret,
-     provisional";
+     provisional, coalesce(counted, 0), scheduled_at";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Queued {
@@ -83,37 +91,90 @@ pub struct Queued {
     pub due: Timestamp,
     /// Who is sending it.
     pub node: NodeId,
+    /// The time that its receiver asked for.
+    pub not_before: Option<Timestamp>,
+    /// The record of the job that queued it.
+    pub job: Option<i64>,
+    /// How and when it had ended, if a job took it from history.
+    pub was: Option<(Ending, Timestamp)>,
 }
 
 impl Queued {
     pub fn waiting(row: QueueRow, due: Timestamp) -> Self {
-        Self { row, due, node: NodeId::NOBODY }
+        Self { row, due, node: NodeId::NOBODY, not_before: None, job: None, was: None }
     }
 
-    fn read(row: &mut Row) -> Result<Self> {
-        Ok(Self { row: QueueRow::read(row)?, due: row.take()?, node: row.take()? })
+    fn is_plain(&self) -> bool {
+        let Self { row, not_before, job, .. } = self;
+        !row.counted && row.scheduled_at.is_none() && not_before.is_none() && job.is_none()
+    }
+
+    /// From the columns `QUEUED`, which follow those of `queue_row`.
+    fn read(queue_row: QueueRow, row: &mut Row) -> Result<Self> {
+        Ok(Self {
+            row: queue_row,
+            due: row.take()?,
+            node: row.take()?,
+            not_before: row.take()?,
+            job: row.take()?,
+            was: Ending::read(row)?,
+        })
+    }
+
+    fn values(&self) -> [Value<'_>; COLUMNS.len()] {
+        let Self { row, due, node, not_before, job, was } = self;
+        let [status, reason] = was.as_ref().map_or([Value::Null; 2], |(ending, _)| ending.values());
+        [
+            row.row_id.to_value(),
+            row.position.to_value(),
+            row.realm.to_value(),
+            row.webhook.to_value(),
+            row.type_hash.to_value(),
+            row.size.to_value(),
+            row.attempts.to_value(),
+            row.scheduled_attempts.to_value(),
+            row.secret.to_value(),
+            row.provisional.to_value(),
+            due.to_value(),
+            node.to_value(),
+            Value::Int(0),
+            row.counted.to_value(),
+            row.scheduled_at.to_value(),
+            not_before.to_value(),
+            job.to_value(),
+            status,
+            reason,
+            was.as_ref().map_or(Value::Null, |(_, ended_at)| ended_at.to_value()),
+        ]
     }
 }
 
-const INSERT: Bulk = Bulk {
-    table: "queue",
-    columns: &[
-        ("key", Kind::Int),
-        ("position", Kind::Int),
-        ("realm", Kind::Int),
-        ("webhook", Kind::Int),
-        ("type_hash", Kind::Int),
-        ("size", Kind::Int),
-        ("attempts", Kind::Int),
-        ("scheduled_attempts", Kind::Int),
-        ("secret", Kind::Int),
-        ("provisional", Kind::Int),
-        ("due", Kind::Int),
-        ("node", Kind::Int),
-        ("replay", Kind::Int),
-    ],
-    on_conflict: "",
-};
+const QUEUED: &str = "due, node, not_before, job, was_status, was_reason, was_ended_at";
+
+const COLUMNS: [(&str, Kind); 20] = [
+    ("key", Kind::Int),
+    ("position", Kind::Int),
+    ("realm", Kind::Int),
+    ("webhook", Kind::Int),
+    ("type_hash", Kind::Int),
+    ("size", Kind::Int),
+    ("attempts", Kind::Int),
+    ("scheduled_attempts", Kind::Int),
+    ("secret", Kind::Int),
+    ("provisional", Kind::Int),
+    ("due", Kind::Int),
+    ("node", Kind::Int),
+    ("replay", Kind::Int),
+    ("counted", Kind::Int),
+    ("scheduled_at", Kind::Int),
+    ("not_before", Kind::Int),
+    ("job", Kind::Int),
+    ("was_status", Kind::Int),
+    ("was_reason", Kind::Text),
+    ("was_ended_at", Kind::Int),
+];
+/// Nearly all rows have only so many of the columns, and publishers would wait for the others.
+const PLAIN: usize = 13;
 
 impl Tx<'_> {
     pub fn enqueue(&mut self, deliveries: &[Queued]) -> Result<()> {
@@ -121,29 +182,20 @@ impl Tx<'_> {
             self.bookkeeping.waiting += 1;
             self.wake_lane(waiting.row.webhook, waiting.row.realm, waiting.due);
         }
-        let rows = deliveries.iter().map(|Queued { row, due, node }| {
-            [
-                row.row_id.to_value(),
-                row.position.to_value(),
-                row.realm.to_value(),
-                row.webhook.to_value(),
-                row.type_hash.to_value(),
-                row.size.to_value(),
-                row.attempts.to_value(),
-                row.scheduled_attempts.to_value(),
-                row.secret.to_value(),
-                row.provisional.to_value(),
-                due.to_value(),
-                node.to_value(),
-                Value::Int(0),
-            ]
-        });
-        self.insert(&INSERT, rows)
+        let into = |columns| Bulk { table: "queue", columns, on_conflict: "" };
+        let rows = deliveries.iter().map(Queued::values);
+        match deliveries.iter().all(Queued::is_plain) {
+            true => {
+                let rows = rows.map(|row| std::array::from_fn::<_, PLAIN, _>(|index| row[index]));
+                self.insert(&into(&COLUMNS[..PLAIN]), rows)
+            }
+            false => self.insert(&into(&COLUMNS), rows),
+        }
     }
 
     pub fn queued(&mut self, row_id: RowId) -> Result<Option<Queued>> {
-        let sql = format!("SELECT {QUEUE_ROW}, due, node FROM queue WHERE key = $1");
-        Ok(self.query(&sql, &params![row_id], Queued::read)?.pop())
+        let sql = format!("SELECT {QUEUE_ROW}, {QUEUED} FROM queue WHERE key = $1");
+        Ok(self.query(&sql, &params![row_id], |row| Queued::read(QueueRow::read(row)?, row))?.pop())
     }
 
     /// Removes those of the deliveries that `node` still holds. With each comes whether a replay
@@ -185,6 +237,21 @@ impl Tx<'_> {
         self.take_queued(row_ids)
     }
 
+    /// Removes those of the deliveries that are waiting, to be put back changed.
+    pub fn take_unclaimed(
+        &mut self,
+        row_ids: impl IntoIterator<Item = RowId>,
+    ) -> Result<Vec<Queued>> {
+        let sql = format!(
+            "DELETE FROM queue WHERE key = ANY($1) AND node + 0 = 0 RETURNING {QUEUE_ROW}, {QUEUED}"
+        );
+        let taken = self.query(&sql, &params![numbers(row_ids)], |row| {
+            Queued::read(QueueRow::read_leniently(row)?, row)
+        })?;
+        self.bookkeeping.waiting -= taken.len() as i64;
+        Ok(taken)
+    }
+
     fn take_where(&mut self, condition: &str, params: &[Value]) -> Result<Vec<QueueRow>> {
         let sql = format!("DELETE FROM queue WHERE {condition} RETURNING {QUEUE_ROW}, node");
         let taken = self.query(&sql, params, |row| {
@@ -195,10 +262,11 @@ impl Tx<'_> {
         Ok(taken.into_iter().map(|(row, _)| row).collect())
     }
 
-    /// Moves a waiting delivery's next attempt.
+    /// Moves a waiting delivery's next attempt, and stores its `scheduled_at`.
     pub fn reschedule(&mut self, row: &QueueRow, due: Timestamp) -> Result<()> {
         self.wake_lane(row.webhook, row.realm, due);
-        self.execute("UPDATE queue SET due = $2 WHERE key = $1", &params![row.row_id, due])
+        let sql = "UPDATE queue SET due = $2, scheduled_at = $3 WHERE key = $1";
+        self.execute(sql, &params![row.row_id, due, row.scheduled_at])
     }
 
     /// Asks for one more attempt as soon as the one in flight ends.

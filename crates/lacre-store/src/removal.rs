@@ -17,6 +17,7 @@ const ROWS_AT_ONCE: usize = 1000;
 const PURGED_AT_ONCE: usize = 250;
 const BYTES_AT_ONCE: usize = 8 << 20;
 const ACTIVITY_KEPT: Duration = Duration::from_hours(48);
+const JOBS_KEPT: Duration = Duration::from_hours(30 * 24);
 const AUDIT_KEPT: Duration = Duration::from_hours(400 * 24);
 
 impl Tx<'_> {
@@ -39,26 +40,28 @@ impl Tx<'_> {
         let busy = self.share_tenants(&Vec::from_iter(tenants))?;
         let events = events.into_iter().filter(|(.., realm)| !busy.contains(&realm.tenant()));
         let events: Vec<_> = events.map(|(event, fanout, ..)| (event, fanout)).collect();
+        let added = self.added_to(events.iter().map(|(event, _)| *event))?;
+        let later = numbers(added.iter().map(|it| it.delivery));
         // The queue is read first: a delivery that another node settles meanwhile moves from it
         // to history, and so is seen at least once.
-        let mut kept: BTreeSet<RowId> =
-            BTreeSet::from_iter(self.column(
-                "SELECT key FROM queue WHERE key >= $1 AND key < $2",
-                &params![first, end],
-            )?);
-        kept.extend(self.column::<RowId>(
-            &format!(
-                "SELECT key FROM history WHERE key >= $1 AND key < $2
-                 AND (status + 0 = {DEAD} OR ended_at >= $3)"
-            ),
-            &params![first, end, cutoff],
-        )?);
+        let (is_kept, mut kept) =
+            (format!("(status + 0 = {DEAD} OR ended_at >= $4)"), BTreeSet::new());
+        let params = params![first, end, later, cutoff];
+        for (table, condition, params) in
+            [("queue", "true", &params[..3]), ("history", &is_kept, &params)]
+        {
+            let select = format!("SELECT key, key - position FROM {table} WHERE {condition}");
+            let sql =
+                format!("{select} AND key >= $1 AND key < $2 UNION ALL {select} AND key = ANY($3)");
+            for found in self.query(&sql, params, |row| Ok([row.take::<RowId>()?, row.take()?]))? {
+                kept.extend(found);
+            }
+        }
         let deliveries =
             events.iter().flat_map(|(event, fanout)| delivery_row_ids(*event, *fanout));
+        let deliveries = deliveries.chain(added.iter().map(|it| it.delivery));
         let deliveries = numbers(deliveries.filter(|row_id| !kept.contains(row_id)));
-        let spent = events
-            .iter()
-            .filter(|(event, fanout)| kept.range(*event..=event.offset(*fanout)).next().is_none());
+        let spent = events.iter().filter(|(event, _)| !kept.contains(event));
         self.execute("DELETE FROM history WHERE key = ANY($1)", &params![deliveries])?;
         self.delete_rows(deliveries, spent.map(|(event, _)| *event))?;
         Ok((end, more))
@@ -66,9 +69,10 @@ impl Tx<'_> {
 
     /// Removes payloads, subjects and responses, and cancels what could still be sent.
     pub fn erase_events(&mut self, events: &[Event], now: Timestamp) -> Result<()> {
-        let deliveries = || events.iter().flat_map(Event::delivery_row_ids);
+        let row_ids = self.deliveries_of(events)?;
+        let deliveries = || row_ids.iter().copied();
         let mut unsent = self.take_queued(deliveries())?;
-        unsent.append(&mut self.take_dead(deliveries())?);
+        unsent.extend(self.take_dead(deliveries())?.iter().map(|it| it.row));
         let cancelled: Vec<_> = unsent.into_iter().map(|row| (row, Ending::Cancelled)).collect();
         self.finish(&cancelled, now)?;
         // An error can quote the receiver's `Location` header.
@@ -130,11 +134,18 @@ impl Tx<'_> {
         self.execute("DELETE FROM attempts WHERE delivery = ANY($1)", &params![deliveries])?;
         let events = numbers(events);
         self.delete_hashed_subjects(&events)?;
+        // A purge may come to an added delivery later, and its row id is not spare until then.
+        self.execute(
+            "DELETE FROM added_deliveries WHERE event = ANY($1)
+             AND (SELECT key FROM queue WHERE key = delivery) IS NULL
+             AND (SELECT key FROM history WHERE key = delivery) IS NULL",
+            &params![events],
+        )?;
         self.execute("DELETE FROM events WHERE key = ANY($1)", &params![events])
     }
 
-    /// Removes a batch each of expired logins, of old activity and of old audit entries. True when
-    /// there may be more.
+    /// Removes a batch each of expired logins, and of old activity, audit entries and records of jobs.
+    /// True when there may be more.
     pub fn expire_records(&mut self, now: Timestamp) -> Result<bool> {
         let logins: Vec<Timestamp> = self.column(
             "SELECT expires_at FROM logins WHERE expires_at < $1 ORDER BY expires_at LIMIT $2",
@@ -154,15 +165,18 @@ impl Tx<'_> {
                 &params![start, webhook],
             )?;
         }
-        let mut audit: Vec<(i64, Timestamp)> =
-            self.query("SELECT key, at FROM audit ORDER BY key LIMIT 100", &[], |row| {
-                Ok((row.take()?, row.take()?))
-            })?;
-        audit.retain(|(_, at)| *at < now - AUDIT_KEPT);
-        if let Some((last, _)) = audit.last() {
-            self.execute("DELETE FROM audit WHERE key <= $1", &params![last])?;
-        }
-        Ok(!(logins.is_empty() && activity.is_empty() && audit.is_empty()))
+        let audit = self.expire_oldest(("audit", "at"), now - AUDIT_KEPT)?;
+        let jobs = self.expire_oldest(("job_records", "created_at"), now - JOBS_KEPT)?;
+        Ok(!logins.is_empty() || !activity.is_empty() || audit || jobs)
+    }
+
+    /// From a table whose keys are in the order of that column. False if nothing was old enough.
+    fn expire_oldest(&mut self, (table, column): (&str, &str), cutoff: Timestamp) -> Result<bool> {
+        let sql = format!("SELECT key, {column} FROM {table} ORDER BY key LIMIT 100");
+        let oldest: Vec<(i64, Timestamp)> =
+            self.query(&sql, &[], |row| Ok((row.take()?, row.take()?)))?;
+        let Some((last, _)) = oldest.iter().rfind(|(_, at)| *at < cutoff) else { return Ok(false) };
+        self.execute(&format!("DELETE FROM {table} WHERE key <= $1"), &params![last]).map(|()| true)
     }
 }
 

@@ -135,6 +135,7 @@ impl Tx<'_> {
         }
         self.execute("DELETE FROM logins WHERE realm = ANY($1)", &params![realms])?;
         self.execute("DELETE FROM notices WHERE realm = ANY($1)", &params![realms])?;
+        self.execute("DELETE FROM job_records WHERE realm = ANY($1)", &params![realms])?;
         self.execute("DELETE FROM api_keys WHERE tenant = $1", &params![tenant.row_id])?;
         self.execute("DELETE FROM tenants WHERE key = $1", &params![tenant.row_id])
     }

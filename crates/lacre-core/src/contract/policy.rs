@@ -83,6 +83,9 @@ pub struct DeliveryPolicy {
     /// Whether a receiver's `Retry-After` can lengthen a delay.
     #[serde(default)]
     pub retry_after: bool,
+    /// Whether waiting retries get an extra attempt once the receiver is back from an outage.
+    #[serde(default)]
+    pub catch_up: bool,
 }
 
 fn default_timeout() -> Duration {

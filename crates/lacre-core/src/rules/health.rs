@@ -3,6 +3,7 @@ use std::time::Duration;
 use super::Decision;
 use crate::{DeadReason, DisabledReason, Timestamp, contract::DisablePolicy};
 
+const OUTAGE: Duration = Duration::from_mins(1);
 const COLLECTS_WHILE_DISABLED: Duration = Duration::from_hours(30 * 24);
 
 /// How a webhook has fared since its last success.
@@ -14,18 +15,19 @@ pub struct Health {
     pub failing_since: Option<Timestamp>,
 }
 
-/// A webhook's health after one attempt, and the reason to disable it, if there is one.
+/// A webhook's health after one attempt, and the reason to disable it, if there is one. A letter that
+/// `has_counted` when it died before does not count again.
 pub fn assess(
     policy: &DisablePolicy,
     health: Health,
     status: Option<u16>,
-    decision: Decision,
+    (decision, has_counted): (Decision, bool),
     now: Timestamp,
 ) -> (Health, Option<DisabledReason>) {
     let died = match decision {
         Decision::Delivered => return (Health::default(), None),
         Decision::Dead(DeadReason::WebhookDisabled) => return (health, None),
-        Decision::Dead(_) => true,
+        Decision::Dead(_) => !has_counted,
         Decision::Retry(_) => false,
     };
     let failures = health.consecutive_failures.saturating_add(died.into());
@@ -40,6 +42,13 @@ pub fn assess(
         None
     };
     (Health { consecutive_failures: failures, failing_since: Some(since) }, reason)
+}
+
+impl Health {
+    /// Whether a success now would end a run of failures so long that the receiver was down.
+    pub fn is_outage(self, now: Timestamp) -> bool {
+        self.failing_since.is_some_and(|since| now.since(since) >= OUTAGE)
+    }
 }
 
 /// Whether new events still match a webhook. An abandoned one must not gather personal data for ever.

@@ -7,7 +7,9 @@ mod rotation;
 
 pub use health::{Health, assess, collects_events};
 pub use hold::{Hold, hold_after};
-pub use retry::{Decision, LONGEST_RETRY_AFTER, Outcome, decide};
+pub use retry::{
+    Decision, LONGEST_RETRY_AFTER, Outcome, attempts_left, decide, decide_extra, not_before,
+};
 pub use rotation::{Keyring, Secret, signing_secrets};
 
 /// Whether a webhook with these patterns gets that type of event. No patterns means every type.

@@ -29,18 +29,45 @@ pub fn decide(
     now: Timestamp,
     jitter: f64,
 ) -> Decision {
-    match outcome.status {
-        Some(status) if policy.is_success(status) => return Decision::Delivered,
-        Some(status) if !policy.retries(status) => return Decision::Dead(DeadReason::Rejected),
-        _ => {}
+    if let Some(ending) = ending(policy, outcome) {
+        return ending;
     }
     let Some(delay) = policy.retry_delays.get(attempts_made.saturating_sub(1) as usize) else {
         return Decision::Dead(DeadReason::RetriesExhausted);
     };
     let share = f64::from(policy.jitter_percent) / 100.0 * jitter.clamp(0.0, 1.0);
     let extra = Duration::try_from_secs_f64(delay.as_secs_f64() * share).unwrap_or_default();
-    let asked = heeded_wait(policy, outcome, now).unwrap_or_default();
-    Decision::Retry(now + delay.saturating_add(extra).max(asked.min(LONGEST_RETRY_AFTER)))
+    let asked = not_before(policy, outcome, now).unwrap_or(now);
+    Decision::Retry(asked.max(now + delay.saturating_add(extra)))
+}
+
+/// Settles an extra attempt, which leaves the schedule as it was: its next attempt is `scheduled_at`.
+pub fn decide_extra(
+    policy: &DeliveryPolicy,
+    scheduled_at: Timestamp,
+    outcome: &Outcome,
+    now: Timestamp,
+) -> Decision {
+    let asked = not_before(policy, outcome, now).unwrap_or(now);
+    ending(policy, outcome).unwrap_or(Decision::Retry(asked.max(scheduled_at)))
+}
+
+fn ending(policy: &DeliveryPolicy, outcome: &Outcome) -> Option<Decision> {
+    match outcome.status? {
+        status if policy.is_success(status) => Some(Decision::Delivered),
+        status if !policy.retries(status) => Some(Decision::Dead(DeadReason::Rejected)),
+        _ => None,
+    }
+}
+
+/// The time that the receiver asked for, if the contract heeds that.
+pub fn not_before(policy: &DeliveryPolicy, outcome: &Outcome, now: Timestamp) -> Option<Timestamp> {
+    heeded_wait(policy, outcome, now).map(|wait| now + wait.min(LONGEST_RETRY_AFTER))
+}
+
+/// How many of a pending delivery's scheduled attempts are still to come.
+pub fn attempts_left(policy: &DeliveryPolicy, attempts_made: u32) -> u32 {
+    (policy.retry_delays.len() as u32 + 1).saturating_sub(attempts_made).max(1)
 }
 
 pub(super) fn heeded_wait(

@@ -15,7 +15,7 @@ fn verdicts(contract: &str, steps: &[(u16, Decision)]) -> Vec<Option<DisabledRea
     let (policy, mut health, mut clock) = (&builtin(contract).disabling, Health::default(), now());
     let step = |&(status, decision): &(u16, Decision)| {
         let reason;
-        (health, reason) = assess(policy, health, Some(status), decision, clock);
+        (health, reason) = assess(policy, health, Some(status), (decision, false), clock);
         clock = clock + DAY;
         reason
     };
@@ -69,7 +69,8 @@ fn firmalo_never_disables() {
 #[test]
 fn a_letter_that_died_of_a_disabled_webhook_is_no_failure() {
     let decision = Decision::Dead(DeadReason::WebhookDisabled);
-    let after = assess(&builtin("certyneo").disabling, Health::default(), None, decision, now());
+    let after =
+        assess(&builtin("certyneo").disabling, Health::default(), None, (decision, false), now());
     assert_eq!(after, (Health::default(), None));
 }
 

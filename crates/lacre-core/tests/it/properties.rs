@@ -144,7 +144,7 @@ proptest! {
             let outcome = Outcome { status, retry_after: None };
             let decision = decide(&contract.delivery, attempts, &outcome, clock, 0.0);
             let reason;
-            (health, reason) = assess(&contract.disabling, health, status, decision, clock);
+            (health, reason) = assess(&contract.disabling, health, status, (decision, false), clock);
 
             if decision == Decision::Delivered {
                 prop_assert_eq!(reason, None);

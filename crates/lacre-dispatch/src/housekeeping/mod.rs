@@ -15,7 +15,7 @@ use lacre_mail::Mailer;
 use lacre_store::Result;
 use parking_lot::Mutex;
 
-pub use self::jobs::{advance_job, start_replays};
+pub use self::jobs::advance_job;
 use crate::{Context, Dispatcher};
 
 const IDLE_PAUSE: Duration = Duration::from_millis(250);
@@ -55,16 +55,18 @@ impl Housekeeping {
     /// Never ends. Dropping it at any point loses nothing.
     pub async fn run(&self) {
         tokio::join!(
-            repeat("jobs", || self.advance_jobs()),
-            repeat("notices", || self.send_notice()),
-            repeat("upkeep", || self.vacuum()),
-            repeat("subjects", || self.index_subjects()),
-            repeat("retention", || self.expire()),
+            // Someone is waiting for a job.
+            repeat("jobs", 1, || self.advance_jobs()),
+            repeat("notices", 4, || self.send_notice()),
+            repeat("upkeep", 4, || self.vacuum()),
+            repeat("subjects", 4, || self.index_subjects()),
+            repeat("retention", 4, || self.expire()),
         );
     }
 }
 
-async fn repeat<F: Future<Output = Result<bool>>>(name: &str, step: impl Fn() -> F) {
+/// Rests `rest` times as long as each step took, which leaves deliveries the store.
+async fn repeat<F: Future<Output = Result<bool>>>(name: &str, rest: u32, step: impl Fn() -> F) {
     let mut failing = false;
     loop {
         let started = Instant::now();
@@ -75,8 +77,8 @@ async fn repeat<F: Future<Output = Result<bool>>>(name: &str, step: impl Fn() ->
             tracing::warn!(%error, work = name, "background work failed, and will be tried again");
         }
         failing = result.is_err();
-        // Resting for longer than it worked leaves deliveries most of the store's time.
-        let busy_pause = (started.elapsed() * 4).min(IDLE_PAUSE);
+
+        let busy_pause = (started.elapsed() * rest).min(IDLE_PAUSE);
         tokio::time::sleep(if result.unwrap_or(false) { busy_pause } else { IDLE_PAUSE }).await;
     }
 }

@@ -265,6 +265,8 @@ impl Commit<'_, '_> {
                 scheduled_attempts: 0,
                 secret: webhook.credentials.keyring.current().generation,
                 provisional: webhook.damage.columns().contains(&"events"),
+                counted: false,
+                scheduled_at: None,
             };
             if webhook.disabled.is_some() && !row.provisional {
                 intake.dead.push((row, DISABLED));
@@ -272,7 +274,7 @@ impl Commit<'_, '_> {
                 && !self.tenants.is_paused
                 && snapshot.sends_at_once(endpoint)
             {
-                intake.queued.push(Queued { row, due: now, node: self.lease.node });
+                intake.queued.push(Queued { node: self.lease.node, ..Queued::waiting(row, now) });
                 self.effects.started.push(ClaimedDelivery {
                     row,
                     event: event.clone(),

@@ -8,10 +8,13 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 use lacre_core::{
-    DeadReason, DisabledReason, RowId,
+    DeadReason, DisabledReason, RowId, Timestamp,
     rules::{self, Decision, Health},
 };
-use lacre_store::{Ending, Notice, QueueRow, Queued, Result, StoreError, TenantId, WebhookId};
+use lacre_store::{
+    Ending, IdRange, Job, Notice, QueueRow, Queued, Result, Step, StoreError, TenantId, WebhookId,
+    WebhookJob,
+};
 
 use super::{AttemptResult, Claimant, Commit};
 use crate::{
@@ -37,6 +40,11 @@ impl Settling<'_> {
     fn attempted(&self) -> Option<&Attempted> {
         self.result.outcome.as_ref().ok()
     }
+
+    fn not_before(&self) -> Option<Timestamp> {
+        let (contract, attempted) = (self.snapshot.as_ref()?.contract.as_ref()?, self.attempted()?);
+        rules::not_before(&contract.delivery, &attempted.outcome, attempted.ended_at)
+    }
 }
 
 impl Commit<'_, '_> {
@@ -50,14 +58,20 @@ impl Commit<'_, '_> {
             let webhook = endpoint.map(|endpoint| &endpoint.webhook);
             let active = webhook.filter(|webhook| webhook.disabled.is_none());
             match (item.decision, active) {
-                (Decision::Retry(_), Some(_)) if item.replay_requested => {
-                    queued.push(Queued::waiting(*row, self.now));
+                (Decision::Retry(due), Some(_)) if item.replay_requested => {
+                    let scheduled_at = row.scheduled_at.or(item.attempted().map(|_| due));
+                    queued.push(Queued::waiting(QueueRow { scheduled_at, ..*row }, self.now));
                 }
                 (_, Some(webhook)) if item.replay_requested => {
                     let secret = webhook.credentials.keyring.current().generation;
-                    queued.push(Queued::waiting(row.restarted(secret), self.now));
+                    let counted = row.counted || item.decision != Decision::Delivered;
+                    queued.push(Queued::waiting(
+                        QueueRow { counted, ..row.restarted(secret) },
+                        self.now,
+                    ));
                 }
-                (Decision::Retry(due), Some(_)) => queued.push(Queued::waiting(*row, due)),
+                (Decision::Retry(due), Some(_)) => queued
+                    .push(Queued { not_before: item.not_before(), ..Queued::waiting(*row, due) }),
                 (Decision::Delivered, _) => finished.push((*row, Ending::Delivered)),
                 _ if webhook.is_none() => finished.push((*row, Ending::Cancelled)),
                 (Decision::Retry(_), None) => finished.push((*row, DISABLED)),
@@ -117,13 +131,17 @@ impl Commit<'_, '_> {
             });
             if let Ok(Attempted { outcome, ended_at, .. }) = &result.outcome {
                 row.attempts += 1;
-                row.scheduled_attempts += 1;
+                let scheduled_at = row.scheduled_at.take();
+                row.scheduled_attempts += u32::from(scheduled_at.is_none());
                 if let Some(contract) =
                     snapshot.as_ref().and_then(|snapshot| snapshot.contract.as_ref())
                 {
-                    let made = row.scheduled_attempts;
+                    let (policy, made) = (&contract.delivery, row.scheduled_attempts);
                     let jitter = (self.random)() as f64 / u64::MAX as f64;
-                    decision = rules::decide(&contract.delivery, made, outcome, *ended_at, jitter);
+                    decision = match scheduled_at {
+                        Some(at) => rules::decide_extra(policy, at, outcome, *ended_at),
+                        None => rules::decide(policy, made, outcome, *ended_at, jitter),
+                    };
                 }
             }
             settling.push(Settling { result, row, snapshot, decision, replay_requested });
@@ -181,7 +199,7 @@ impl Commit<'_, '_> {
             .iter()
             .map(|row_id| (*row_id, before.get(row_id).copied().unwrap_or_default()))
             .collect();
-        let mut disablings: Vec<(&Settling, _, _)> = Vec::new();
+        let (mut disablings, mut catch_ups) = (Vec::<(&Settling, _, _)>::new(), Vec::new());
         for item in attempts() {
             let (webhook, status) =
                 (item.row.webhook, item.attempted().and_then(|it| it.outcome.status));
@@ -192,9 +210,15 @@ impl Commit<'_, '_> {
             if disablings.iter().any(|(tipped, ..)| tipped.row.webhook == webhook) {
                 continue;
             }
+            let is_back = item.decision == Decision::Delivered && health.is_outage(self.now);
+            if is_back && contract.delivery.catch_up {
+                let job = WebhookJob::new(webhook, vec![Step::CatchUp], IdRange::ALL, self.now);
+                catch_ups.push(Job::Webhook(job));
+            }
             let verdict;
+            let decision = (item.decision, item.row.counted);
             (*health, verdict) =
-                rules::assess(&contract.disabling, *health, status, item.decision, self.now);
+                rules::assess(&contract.disabling, *health, status, decision, self.now);
             // Nobody would hear that the operator's own webhook was disabled.
             let verdict = verdict.filter(|_| !is_operators(&item.row));
             disablings.extend(verdict.map(|reason| (item, *health, reason)));
@@ -204,6 +228,7 @@ impl Commit<'_, '_> {
                 self.tx.set_health(webhook, health)?;
             }
         }
+        self.tx.push_jobs(&catch_ups)?;
         Ok(disablings)
     }
 

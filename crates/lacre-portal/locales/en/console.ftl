@@ -31,7 +31,7 @@ node-in-flight = In flight
 node-started = Started
 node-seen = Last seen
 recover = Recover from an outage
-recover-help = After an outage of your own, this re-enables the webhooks that were disabled automatically in that time, and replays what failed in it.
+recover-help = After an outage of your own, this re-enables the webhooks that were disabled automatically in that time, replays what failed in it, and sends its waiting retries.
 recover-tenant = Tenant ID (empty for all)
 recover-confirm = Recover
 

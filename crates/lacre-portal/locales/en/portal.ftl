@@ -163,7 +163,7 @@ reason-webhook_disabled = Webhook disabled
 select = Select
 select-all = Select all on this page
 replay-selected = Replay selected
-replay-range = Replay a time range, or everything
+replay-range = Replay a time range, or dismiss it
 replay-range-help = Replays every failure created in that time, on all pages. Leave both times empty to replay them all.
 replay-range-confirm = Replay all in range
 all-webhooks = All webhooks
@@ -172,3 +172,51 @@ all-webhooks = All webhooks
 
 settings-lead = These apply to both live and test.
 notify-email-hint = We write to it when a webhook is disabled. A shared inbox works best.
+
+## Replays
+
+replay-open = Send again…
+replay-title = Send again
+replay-what = What to send
+replay-tick-one = Tick at least one.
+kind-dead = Failures
+kind-hint-dead = Deliveries that were given up on.
+kind-pending = Waiting retries
+kind-hint-pending = Each gets an extra attempt now, and keeps its schedule.
+kind-delivered = Delivered events
+kind-hint-delivered = Your endpoint gets them a second time, with the same IDs.
+kind-missing = Events that it never got
+kind-hint-missing = From before this webhook was created, or subscribed to them.
+replay-types = Event types (optional)
+replay-types-hint = One on each line, or separated by commas. A * stands for any text. Leave the times and types empty for everything.
+replay-count = Count
+replay-counted = { $count ->
+    [0] There is nothing to send
+    [one] 1 delivery would be sent
+   *[other] { $number } deliveries would be sent
+}
+replay-elsewhere = { $count ->
+    [one] Another of your webhooks already got 1 of these events.
+   *[other] Another of your webhooks already got { $number } of these events.
+} They keep their event IDs but have new delivery IDs, so an endpoint that goes by delivery IDs will take them as new.
+replay-confirm = Send them
+replay-recent = Recent replays
+job-of-replay = Replay
+job-of-dismiss = Dismissal
+job-running = Running
+job-done = Done
+job-stopped = Stopped
+job-progress = { $done } of { $all }
+job-help-running = New events go first. You can close this page.
+job-help-done = Each has been sent. Any that failed again follows its retry schedule.
+job-help-stopped = Nothing more is sent. The rest are as they were before, and another replay can send them.
+job-refresh = Refresh
+job-stop = Stop
+job-deliveries = See the deliveries
+attempts-left = { $count ->
+    [one] 1 scheduled attempt is left.
+   *[other] { $count } scheduled attempts are left.
+} Retrying by hand uses up none.
+dismiss-range = Dismiss them instead
+dismiss-range-help = Every failure of that webhook and time leaves this list, and can no longer be replayed.
+dismiss-range-confirm = Dismiss all in range

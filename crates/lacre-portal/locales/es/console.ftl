@@ -31,7 +31,7 @@ node-in-flight = En curso
 node-started = Arranque
 node-seen = Última señal
 recover = Recuperarse de una caída
-recover-help = Tras una caída propia, reactiva los webhooks que se desactivaron automáticamente en ese periodo y reenvía lo que falló en él.
+recover-help = Tras una caída propia, reactiva los webhooks que se desactivaron automáticamente en ese periodo, reenvía lo que falló en él y envía sus reintentos en espera.
 recover-tenant = ID del cliente (en blanco, todos)
 recover-confirm = Recuperar
 

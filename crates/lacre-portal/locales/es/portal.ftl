@@ -163,7 +163,7 @@ reason-webhook_disabled = Webhook desactivado
 select = Seleccionar
 select-all = Seleccionar toda la página
 replay-selected = Reenviar la selección
-replay-range = Reenviar un periodo, o todo
+replay-range = Reenviar un periodo, o descartarlo
 replay-range-help = Reenvía todos los fallos creados en ese periodo, de todas las páginas. Deja las dos fechas en blanco para reenviarlos todos.
 replay-range-confirm = Reenviar el periodo
 all-webhooks = Todos los webhooks
@@ -172,3 +172,51 @@ all-webhooks = Todos los webhooks
 
 settings-lead = Se aplican tanto a producción como a pruebas.
 notify-email-hint = Te escribimos aquí cuando se desactiva un webhook. Lo mejor es un buzón compartido.
+
+## Replays
+
+replay-open = Volver a enviar…
+replay-title = Volver a enviar
+replay-what = Qué enviar
+replay-tick-one = Marca al menos una opción.
+kind-dead = Fallos
+kind-hint-dead = Entregas que se dieron por perdidas.
+kind-pending = Reintentos en espera
+kind-hint-pending = Cada uno tiene un intento adicional ahora y conserva su calendario.
+kind-delivered = Eventos entregados
+kind-hint-delivered = Tu endpoint los recibe por segunda vez, con los mismos ID.
+kind-missing = Eventos que nunca recibió
+kind-hint-missing = De antes de que este webhook se creara o se suscribiera a ellos.
+replay-types = Tipos de evento (opcional)
+replay-types-hint = Uno por línea, o separados por comas. Un * vale por cualquier texto. Deja las fechas y los tipos en blanco para incluirlo todo.
+replay-count = Contar
+replay-counted = { $count ->
+    [0] No hay nada que enviar
+    [one] Se enviaría 1 entrega
+   *[other] Se enviarían { $number } entregas
+}
+replay-elsewhere = { $count ->
+    [one] Otro de tus webhooks ya recibió 1 de estos eventos.
+   *[other] Otro de tus webhooks ya recibió { $number } de estos eventos.
+} Conservan su ID de evento, pero tienen otro ID de entrega: un endpoint que se guíe por este último los tomará por nuevos.
+replay-confirm = Enviarlas
+replay-recent = Reenvíos recientes
+job-of-replay = Reenvío
+job-of-dismiss = Descarte
+job-running = En curso
+job-done = Terminado
+job-stopped = Detenido
+job-progress = { $done } de { $all }
+job-help-running = Los eventos nuevos van primero. Puedes cerrar esta página.
+job-help-done = Se han enviado todas. Las que hayan vuelto a fallar siguen su calendario de reintentos.
+job-help-stopped = No se envía nada más. Las demás quedan como estaban, y otro reenvío puede enviarlas.
+job-refresh = Actualizar
+job-stop = Detener
+job-deliveries = Ver las entregas
+attempts-left = { $count ->
+    [one] Queda 1 intento programado.
+   *[other] Quedan { $count } intentos programados.
+} Reintentar a mano no gasta ninguno.
+dismiss-range = O bien descartarlos
+dismiss-range-help = Todos los fallos de ese webhook y ese periodo salen de esta lista y ya no se podrán reenviar.
+dismiss-range-confirm = Descartar el periodo

@@ -57,9 +57,11 @@ pub async fn recover(visit: Visit) -> Answer {
     let since = since.ok_or_else(|| Problem::Empty.at("since"))?;
     let recovery = Recovery { since, until, tenant: visit.fields.optional("tenant") };
     let recovered = visit.service.recover(&admin, recovery).await?;
-    let paused = recovered.deliveries_paused.unwrap_or(0);
+    let (paused, retries) =
+        (recovered.deliveries_paused.unwrap_or(0), recovered.retries_sent.unwrap_or(0));
     let outcome = Outcome::default()
-        .counting("replayed", recovered.deliveries_replayed.saturating_sub(paused))
+        .counting("recovered-letters", recovered.deliveries_replayed)
+        .counting("recovered-retries", retries)
         .counting("replayed-when-resumed", paused)
         .counting("webhooks-enabled", recovered.webhooks_enabled as u64)
         .counting("skipped-WebhookDisabled", recovered.deliveries_skipped.unwrap_or(0));

@@ -1,5 +1,7 @@
 //! The dead-letter queue.
 
+use std::collections::BTreeSet;
+
 use askama::Template;
 use lacre_core::DeliveryStatus;
 use lacre_service::{DeliveryQuery, DeliveryView, EventQuery, Page, ReplayRange};
@@ -32,6 +34,12 @@ impl List<'_> {
         self.list.data.iter().any(|letter| self.can_replay(letter))
     }
 
+    /// The ids of the deleted webhooks that have letters on this page.
+    fn deleted_webhooks(&self) -> BTreeSet<&str> {
+        let ids = self.list.data.iter().map(|letter| letter.webhook_id.as_str());
+        ids.filter(|id| self.webhooks.get(id).is_none()).collect()
+    }
+
     fn was_ticked(&self, letter: &DeliveryView) -> bool {
         ticked(&self.page.typed).any(|id| id == letter.id)
     }
@@ -56,7 +64,7 @@ pub async fn list(visit: Visit) -> Answer {
         service.deliveries(who, (dead, EventQuery::default()), query.page()),
         NamedWebhooks::of(&visit),
     )?;
-    let form = if page.was_refused("/replay-range") { &page.typed } else { query };
+    let form = if page.was_refused("-range") { &page.typed } else { query };
     page.show(List { page, form, query, webhooks, list })
 }
 
@@ -81,4 +89,11 @@ pub async fn replay_range(visit: Visit) -> Answer {
     let (webhook, range) = (visit.fields.optional("webhookId"), ReplayRange { since, until });
     let replayed = visit.service.replay_range(&editor, webhook, range).await?;
     back(&visit, Outcome::of_replay(&replayed).or("nothing-in-range"))
+}
+
+pub async fn dismiss_range(visit: Visit) -> Answer {
+    let (editor, (since, until)) = (visit.editor()?, visit.fields.range()?);
+    let (webhook, range) = (visit.fields.optional("webhookId"), ReplayRange { since, until });
+    let count = visit.service.dismiss_range(&editor, webhook, range).await?.count;
+    back(&visit, Outcome::default().counting("dismissed-many", count).or("nothing-dismissed"))
 }

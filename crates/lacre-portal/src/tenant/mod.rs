@@ -5,6 +5,7 @@ mod event_list;
 mod explanation;
 mod failures;
 mod guide;
+mod replay;
 mod settings;
 mod test_send;
 mod webhook_form;
@@ -38,6 +39,9 @@ pub fn routes() -> Router {
         .route("/webhooks/{id}/disable", post(webhooks::disable))
         .route("/webhooks/{id}/enable", post(webhooks::enable))
         .route("/webhooks/{id}/delete", post(webhooks::delete))
+        .route("/webhooks/{id}/replay", get(replay::show).post(replay::start))
+        .route("/jobs/{id}", get(replay::watch))
+        .route("/jobs/{id}/stop", post(replay::stop))
         .route("/deliveries", get(deliveries::list))
         .route("/deliveries/{id}", get(deliveries::show))
         .route("/deliveries/{id}/replay", post(deliveries::replay))
@@ -45,6 +49,7 @@ pub fn routes() -> Router {
         .route("/failures", get(failures::list))
         .route("/failures/replay", post(failures::replay_chosen))
         .route("/failures/replay-range", post(failures::replay_range))
+        .route("/failures/dismiss-range", post(failures::dismiss_range))
         .route("/guide", get(guide::show))
         .route("/settings", get(settings::show).post(settings::save))
         .route("/sign-out", post(sign_out))

@@ -6,7 +6,8 @@ use utoipa::{IntoParams, PartialSchema, openapi::OpenApi};
 use super::reply::ErrorBody;
 
 /// The tags of the routes that act on one tenant's live or test side.
-const ACCOUNT_TAGS: [&str; 5] = ["account", "webhooks", "events", "deliveries", "listeners"];
+const ACCOUNT_TAGS: [&str; 6] =
+    ["account", "webhooks", "events", "deliveries", "jobs", "listeners"];
 const OPEN_TAG: &str = "health";
 
 const ERRORS: [(&str, &str); 11] = [

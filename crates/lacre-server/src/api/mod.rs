@@ -5,6 +5,7 @@ mod deliveries;
 mod document;
 mod events;
 mod extract;
+mod jobs;
 mod listeners;
 mod operations;
 mod portal;
@@ -32,6 +33,7 @@ fn routes() -> Routes {
         .merge(events::routes())
         .merge(webhooks::routes())
         .merge(deliveries::routes())
+        .merge(jobs::routes())
         .merge(listeners::routes())
         .merge(portal::routes())
 }

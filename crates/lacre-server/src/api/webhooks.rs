@@ -2,8 +2,8 @@
 
 use axum::extract::State;
 use lacre_service::{
-    Account, Count, Editor, Enabling, NewWebhook, Page, PageQuery, ReplayRange, Rotation,
-    TestResult, TestSend, WebhookChange, WebhookView, WebhookWithSecret,
+    Account, DismissalStarted, Editor, Enabling, NewWebhook, Page, PageQuery, Replay, ReplayRange,
+    ReplayStarted, Rotation, TestResult, TestSend, WebhookChange, WebhookView, WebhookWithSecret,
 };
 use utoipa_axum::routes;
 
@@ -25,6 +25,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(disable_webhook))
         .routes(routes!(enable_webhook))
         .routes(routes!(replay_dead_letters))
+        .routes(routes!(dismiss_dead_letters))
 }
 
 /// Subscribe a URL to events.
@@ -32,7 +33,6 @@ pub(super) fn routes() -> Routes {
     request_body = NewWebhook, params(IdempotencyKey), responses((status = 201, body = WebhookWithSecret)))]
 async fn create_webhook(
     State(lacre): Lacre,
-
     Once(editor, new): Once<Editor, NewWebhook>,
 ) -> Created<WebhookWithSecret> {
     let made = lacre.create_webhook(&editor, new).await?;
@@ -89,7 +89,6 @@ async fn delete_webhook(
     request_body = Option<Rotation>, params(IdempotencyKey), responses((status = 200, body = WebhookWithSecret)))]
 async fn rotate_secret(
     State(lacre): Lacre,
-
     Path(id): Path<String>,
     Once(editor, rotation): Once<Editor, Rotation>,
 ) -> Reply<WebhookWithSecret> {
@@ -101,7 +100,6 @@ async fn rotate_secret(
     request_body = Option<TestSend>, params(IdempotencyKey), responses((status = 200, body = TestResult)))]
 async fn send_test(
     State(lacre): Lacre,
-
     Path(id): Path<String>,
     Once(editor, test): Once<Editor, TestSend>,
 ) -> Reply<TestResult> {
@@ -124,21 +122,30 @@ async fn disable_webhook(
     request_body = Option<Enabling>, params(IdempotencyKey), responses((status = 200, body = WebhookView)))]
 async fn enable_webhook(
     State(lacre): Lacre,
-
     Path(id): Path<String>,
     Once(editor, enabling): Once<Editor, Enabling>,
 ) -> Reply<WebhookView> {
     ok(lacre.enable_webhook(&editor, id, enabling).await)
 }
 
-/// Replay a webhook's dead letters.
+/// Send a webhook its dead letters, waiting retries, delivered events or missing events.
 #[utoipa::path(post, path = "/v1/webhooks/{id}/replay", tag = "webhooks",
-    request_body = Option<ReplayRange>, params(IdempotencyKey), responses((status = 202, body = Count)))]
+    request_body = Option<Replay>, params(IdempotencyKey), responses((status = 202, body = ReplayStarted)))]
 async fn replay_dead_letters(
     State(lacre): Lacre,
+    Path(id): Path<String>,
+    Once(editor, replay): Once<Editor, Replay>,
+) -> Reply<ReplayStarted> {
+    accepted(lacre.replay(&editor, id, replay).await)
+}
 
+/// Dismiss a webhook's dead letters. It may be disabled or deleted.
+#[utoipa::path(post, path = "/v1/webhooks/{id}/dismiss", tag = "webhooks",
+    request_body = Option<ReplayRange>, params(IdempotencyKey), responses((status = 202, body = DismissalStarted)))]
+async fn dismiss_dead_letters(
+    State(lacre): Lacre,
     Path(id): Path<String>,
     Once(editor, range): Once<Editor, ReplayRange>,
-) -> Reply<Count> {
-    accepted(lacre.replay_dead_letters(&editor, id, range).await)
+) -> Reply<DismissalStarted> {
+    accepted(lacre.dismiss(&editor, id, range).await)
 }

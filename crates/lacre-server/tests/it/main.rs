@@ -3,6 +3,7 @@
 #[macro_use]
 mod support;
 
+mod backfill;
 mod certyneo;
 mod clients;
 mod containment;
@@ -28,6 +29,7 @@ mod notices;
 mod operator;
 mod outbox;
 mod publishing;
+mod recovery;
 mod removal;
 mod replay;
 mod secrets;

@@ -4,7 +4,7 @@ use crate::support::*;
 
 on_both_databases!(
     a_dead_letter_waits_for_a_replay_which_starts_a_fresh_schedule,
-    replaying_a_pending_delivery_only_brings_its_next_attempt_forward,
+    an_attempt_by_hand_costs_none_of_the_scheduled_ones,
     a_replay_during_an_attempt_yields_another_and_never_two_schedules,
     a_dismissed_letter_is_cancelled_for_good,
     the_audit_log_holds_an_id_and_not_the_text_that_named_it,
@@ -33,7 +33,7 @@ async fn a_dead_letter_waits_for_a_replay_which_starts_a_fresh_schedule(setup: S
     assert_eq!(delivery["attemptCount"], 7);
 }
 
-async fn replaying_a_pending_delivery_only_brings_its_next_attempt_forward(setup: Setup) {
+async fn an_attempt_by_hand_costs_none_of_the_scheduled_ones(setup: Setup) {
     let app = setup.start().await;
     let acme = app.tenant("acme", "certyneo").await;
     let hook = acme.webhook().await;
@@ -45,9 +45,10 @@ async fn replaying_a_pending_delivery_only_brings_its_next_attempt_forward(setup
         acme.replay(event.delivery()).await.expect(202);
         app.settle().await;
         assert_eq!(hook.receiver.count(), attempts);
+        assert_eq!(acme.delivery(event.delivery()).await["attemptsLeft"], 4);
     }
 
-    app.expect_retries(&hook, &["15m", "60m"]).await;
+    app.expect_retries(&hook, &["1m", "5m", "15m", "60m"]).await;
     assert_eq!(acme.state(event.delivery()).await, "dead: retries_exhausted");
 }
 
@@ -67,9 +68,9 @@ async fn a_replay_during_an_attempt_yields_another_and_never_two_schedules(setup
     assert_eq!(hook.receiver.count(), 2);
     hook.receiver.release();
 
-    app.expect_retries(&hook, &["5m", "15m", "60m"]).await;
+    app.expect_retries(&hook, &["1m", "5m", "15m", "60m"]).await;
     app.advance("1d").await;
-    assert_eq!(hook.receiver.count(), 6);
+    assert_eq!(hook.receiver.count(), 7);
 }
 
 async fn a_dismissed_letter_is_cancelled_for_good(setup: Setup) {

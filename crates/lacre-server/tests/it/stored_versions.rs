@@ -7,9 +7,8 @@
 
 use std::{fs, path::Path};
 
-use lacre_core::Timestamp;
 use lacre_server::Settings;
-use lacre_store::{Access, IdRange, Job, Location, Replay, Store};
+use lacre_store::{Access, IdRange, Job, Location, Step, Store, WebhookJob};
 use lacre_testkit::{postgres::database_url, smtp::Smtp};
 use rusqlite::{Connection, types::ValueRef};
 use tempfile::TempDir;
@@ -85,8 +84,12 @@ async fn make_store() -> (u32, String) {
     let queued = Store::open(&location, master_key).unwrap().transact(Access::Exclusive, |tx| {
         let tenant = tx.tenant_by_id("acme")?.unwrap();
         let webhook = tx.webhooks_of(tenant.row_id)?[2].row_id;
-        let (row_ids, died_since) = (IdRange::ALL, Timestamp::MIN);
-        tx.push_job(&Job::Replay(Replay { webhook, row_ids, died_since }))
+        tx.push_job(&Job::Webhook(WebhookJob::new(
+            webhook,
+            vec![Step::Dead],
+            IdRange::ALL,
+            app.now(),
+        )))
     });
     queued.unwrap();
     let database = Connection::open(app.data_dir().join("lacre.db")).unwrap();

@@ -14,7 +14,7 @@ pub use self::types::*;
 use crate::{
     Editor, Error, Problem, Result, Service, WebhookWithSecret,
     webhooks::{
-        blank_webhook, change::check_events, confirm_tenant, find_webhook, remove_webhook,
+        blank_webhook, change::check_types, confirm_tenant, find_webhook, remove_webhook,
         view_webhook,
     },
 };
@@ -42,7 +42,7 @@ impl Service {
             return Err(Problem::LiveListener.into());
         }
         let (target, events) = (self.parse_url(&new.url)?, new.events.unwrap_or_default());
-        check_events(&editor.contract, &events)?;
+        check_types("events", &editor.contract, &events)?;
         let secret = self.choose_secret(editor, None)?;
         let (account, author) = (crate::Account::clone(editor), self.by_account(editor));
         self.write_for(editor, move |tx| {
@@ -70,7 +70,7 @@ impl Service {
     pub async fn close_listener(&self, editor: &Editor, id: String) -> Result<()> {
         let closed = self.edit_webhook(editor, id, "listener.close", |tx, listener, now| {
             as_listener(listener)?;
-            if tx.earliest_waiting(listener.row_id)?.is_some() {
+            if tx.earliest_waiting(listener.row_id, true)?.is_some() {
                 return Err(Problem::ListenerBusy.into());
             }
             remove_webhook(tx, listener, now)

@@ -51,7 +51,7 @@ impl Service {
         let (realm, row_id, now) = (account.realm, account.caller.api_key, self.now());
         let look = self.read(move |tx| {
             let listener = find_listener(tx, realm, &id)?;
-            let is_due = tx.earliest_waiting(listener.row_id)?.is_some_and(|due| due <= now);
+            let is_due = tx.earliest_waiting(listener.row_id, true)?.is_some_and(|due| due <= now);
             // The key may have been revoked during the wait.
             Ok((listener, is_due && tx.api_key(row_id)?.is_some()))
         });

@@ -29,7 +29,7 @@ impl Service {
         change: WebhookChange,
     ) -> Result<CheckedChange> {
         let contract = &account.contract;
-        change.events.iter().try_for_each(|events| check_events(contract, events))?;
+        change.events.iter().try_for_each(|events| check_types("events", contract, events))?;
         change.description.iter().try_for_each(|text| check_text("description", text, 1000))?;
         change.headers.iter().try_for_each(|headers| check_headers(contract, headers))?;
         check_limit("maxConcurrency", change.max_concurrency.flatten(), 1000)?;
@@ -75,9 +75,9 @@ impl Service {
     }
 }
 
-pub(crate) fn check_events(contract: &Contract, events: &[String]) -> Result<()> {
+pub(crate) fn check_types(field: &str, contract: &Contract, events: &[String]) -> Result<()> {
     if events.len() > MOST_EVENT_TYPES {
-        return Err(Problem::TooManyItems { most: MOST_EVENT_TYPES }.at("events"));
+        return Err(Problem::TooManyItems { most: MOST_EVENT_TYPES }.at(field));
     }
     let check = |pattern: &String| {
         name::check(pattern, name::LONGEST_EVENT_TYPE)?;
@@ -86,7 +86,7 @@ pub(crate) fn check_events(contract: &Contract, events: &[String]) -> Result<()>
             contract: contract.name.clone(),
         })
     };
-    events.iter().try_for_each(check).map_err(|problem| problem.at("events"))
+    events.iter().try_for_each(check).map_err(|problem| problem.at(field))
 }
 
 fn check_headers(contract: &Contract, headers: &BTreeMap<String, String>) -> Result<()> {

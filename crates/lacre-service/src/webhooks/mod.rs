@@ -5,8 +5,8 @@ mod standing;
 mod types;
 
 use lacre_core::{DisabledReason, Timestamp, contract::Contract};
-use lacre_dispatch::lifecycle;
-use lacre_store::{Credentials, Disabling, IdRange, Realm, Tx, Webhook, WebhookId};
+use lacre_dispatch::{lifecycle, start_jobs};
+use lacre_store::{Credentials, Disabling, IdRange, Realm, Step, Tx, Webhook, WebhookId};
 
 pub use self::standing::HoldView;
 pub(crate) use self::standing::{Standing, Standings, require_intact};
@@ -14,8 +14,8 @@ pub use self::types::*;
 use crate::{
     Account, Edit, Editor, Error, Page, PageQuery, Problem, Result, Service,
     input::{check_name, random_token},
+    jobs::job_for,
     once::Answer,
-    replay::start_replay,
 };
 
 pub(crate) fn blank_webhook(
@@ -233,7 +233,14 @@ impl Service {
                 require_intact(webhook)?;
                 lifecycle::enable(tx, webhook)?;
             }
-            if replay { start_replay(tx, &[webhook.row_id], IdRange::ALL, now) } else { Ok(()) }
+            if replay {
+                start_jobs(
+                    tx,
+                    vec![job_for(webhook.row_id, &[Step::Missed, Step::Dead], IdRange::ALL, now)],
+                    now,
+                )?;
+            }
+            Ok(())
         };
         self.edit_webhook_into(editor, id, action, enable, answer).await
     }

@@ -4,8 +4,8 @@
 //! type is an error of its own row, whose message never quotes it.
 
 use lacre_core::{
-    DeadReason, DisabledReason, Environment, FailureKind, HoldReason, KeyScope, Locale, RowId,
-    Timestamp,
+    DeadReason, DisabledReason, Environment, FailureKind, HoldReason, JobAction, JobStatus,
+    KeyScope, Locale, RowId, Timestamp,
 };
 
 use crate::{NodeId, Realm, Result, StoreError, TenantId, WebhookId};
@@ -86,7 +86,17 @@ key_columns!(RowId, NodeId, Realm, TenantId, WebhookId);
 macro_rules! word_columns {
     ($($type:ty),+) => { $(column!($type, Text, |this| this.as_str(), |cell| cell.parse().ok());)+ };
 }
-word_columns!(DeadReason, DisabledReason, Environment, FailureKind, HoldReason, KeyScope, Locale);
+word_columns!(
+    DeadReason,
+    DisabledReason,
+    Environment,
+    FailureKind,
+    HoldReason,
+    JobAction,
+    JobStatus,
+    KeyScope,
+    Locale
+);
 
 impl ToValue for str {
     fn to_value(&self) -> Value<'_> {

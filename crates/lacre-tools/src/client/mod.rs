@@ -25,6 +25,8 @@ pub enum ClientCommand {
     Webhooks(manage::Webhooks),
     /// List, inspect, replay and dismiss a tenant's dead letters
     DeadLetters(manage::DeadLetters),
+    /// List, watch and stop a tenant's bulk replays and dismissals
+    Jobs(manage::Jobs),
     /// Publish events from JSON Lines or a JSON array
     Publish(publish::Publish),
     /// Add tenants and their webhooks from JSON Lines or a JSON array, secrets included
@@ -39,6 +41,7 @@ impl ClientCommand {
             Self::Keys(command) => command.run().await.map(|()| true),
             Self::Webhooks(command) => command.run().await,
             Self::DeadLetters(command) => command.run().await.map(|()| true),
+            Self::Jobs(command) => command.run().await.map(|()| true),
             Self::Publish(command) => command.run().await,
             Self::Import(command) => command.run().await,
         };

@@ -18,6 +18,8 @@ fn row(tenant: i64, webhook: i64) -> QueueRow {
         scheduled_attempts: 0,
         secret: 0,
         provisional: false,
+        counted: false,
+        scheduled_at: None,
     }
 }
 

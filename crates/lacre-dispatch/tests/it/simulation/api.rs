@@ -9,8 +9,8 @@ use lacre_dispatch::{
     transaction::{Publish, Pull},
 };
 use lacre_store::{
-    Credentials, Damage, EventFilter, IdRange, Job, Replay, StoreError, Tenant, TenantId, Tx,
-    Webhook, WebhookId,
+    Credentials, Damage, EventFilter, IdRange, Job, Step, StoreError, Tenant, TenantId, Tx,
+    Webhook, WebhookId, WebhookJob,
 };
 
 use super::{
@@ -180,11 +180,7 @@ impl World {
             }
             4 => self
                 .transact(|tx| lifecycle::disable(tx, &mut webhook, DisabledReason::Manual, now)),
-            5 | 6 => self.transact(|tx| {
-                lifecycle::enable(tx, &mut webhook)?;
-                let (row_ids, died_since) = (IdRange::ALL, Timestamp::MIN);
-                tx.push_job(&Job::Replay(Replay { webhook: row_id, row_ids, died_since }))
-            }),
+            5 | 6 => self.enable_and_replay(webhook),
             7 => {
                 let paused = self.dice.percent(60);
                 self.transact(|tx| set_paused(tx, tenant, paused));
@@ -208,6 +204,27 @@ impl World {
             &[webhook.row_id.0],
         );
         rows.get(self.dice.below(rows.len().max(1))).map(|row| (RowId(row[0]), RowId(row[1])))
+    }
+
+    fn enable_and_replay(&mut self, mut webhook: Webhook) {
+        const STEPS: [&[Step]; 5] = [
+            &[Step::Missed, Step::Dead],
+            &[Step::Delivered, Step::Dead, Step::Pending, Step::Missing],
+            &[Step::Missing],
+            &[Step::CatchUp],
+            &[Step::Dead, Step::Pending, Step::Undo],
+        ];
+        let job = WebhookJob::new(
+            webhook.row_id,
+            self.dice.pick(&STEPS).into(),
+            IdRange::ALL,
+            self.true_time(),
+        );
+        self.transact(|tx| {
+            lifecycle::enable(tx, &mut webhook)?;
+            let record = Some(tx.next_serial()?);
+            tx.push_job(&Job::Webhook(WebhookJob { record, ..job }))
+        });
     }
 
     fn replay_by_hand(&mut self, webhook: &Webhook) {
@@ -251,7 +268,9 @@ impl World {
     pub fn keep_house(&mut self) {
         let now = self.true_time();
         self.transact(|tx| match tx.first_job()? {
-            Some(queued) if tx.take_job(&queued)? => advance_job(tx, queued.job.unwrap(), now),
+            Some(queued) if tx.take_job(queued.position)? => {
+                advance_job(tx, queued.job.unwrap(), now)
+            }
             _ => Ok(true),
         });
         self.report_all();

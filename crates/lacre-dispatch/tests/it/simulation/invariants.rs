@@ -17,7 +17,17 @@ use super::{
     world::World,
 };
 
-const BROKEN_TABLES: [(&str, &str); 5] = [
+const BROKEN_TABLES: [(&str, &str); 7] = [
+    (
+        "1: an added delivery is in neither table",
+        "SELECT 1 FROM added_deliveries WHERE webhook IN (SELECT key FROM webhooks)
+         AND delivery NOT IN (SELECT key FROM queue UNION ALL SELECT key FROM history)",
+    ),
+    (
+        "11: a webhook has two deliveries of one event",
+        "SELECT 1 FROM (SELECT key - position event, webhook FROM queue UNION ALL
+         SELECT key - position, webhook FROM history) GROUP BY event, webhook HAVING count(*) > 1",
+    ),
     ("1: a delivery is in both tables", "SELECT 1 FROM queue JOIN history USING (key)"),
     (
         "1: a delivery is in neither table",

@@ -1,7 +1,7 @@
 use lacre_core::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{ClientOptions, Flags, Paging, columns};
+use super::{Api, ClientOptions, Flags, Paging, columns};
 use crate::{
     client::options::AccountOptions,
     output::{printable, say},
@@ -58,9 +58,18 @@ enum Action {
         #[command(flatten)]
         range: Range,
     },
-    /// Give one up for good
-    #[command(after_help = "Example:\n  lacre dead-letters dismiss 03hj29lopk1ff3emx4qozlzl5")]
-    Dismiss { id: String },
+    /// Give one up for good, or all of a webhook's, even a deleted one's
+    #[command(after_help = "Examples:
+  lacre dead-letters dismiss 03hj29lopk1ff3emx4qozlzl5
+  lacre dead-letters dismiss --webhook wh_7Hq2 --until 2026-11-11T00:00:00Z")]
+    Dismiss {
+        /// The delivery
+        #[arg(required_unless_present = "webhook")]
+        #[arg(conflicts_with_all = ["webhook", "since", "until"])]
+        id: Option<String>,
+        #[command(flatten)]
+        range: Range,
+    },
 }
 
 #[derive(clap::Args)]
@@ -74,6 +83,13 @@ struct Range {
     /// Those whose events were accepted at or before this time
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     until: Option<Timestamp>,
+}
+
+impl Range {
+    async fn post(self, api: &Api, action: &str) -> anyhow::Result<Value> {
+        let path = ["webhooks", &self.webhook.unwrap_or_default(), action];
+        Ok(api.post(&path, json!({ "since": self.since, "until": self.until })).await?)
+    }
 }
 
 impl DeadLetters {
@@ -110,12 +126,15 @@ impl DeadLetters {
                 let answer = api.post(&["deliveries", &id, "replay"], json!({})).await?;
                 client.tell(&answer, format!("Replaying {id}."))
             }
-            Action::Replay { id: None, range: Range { webhook, since, until } } => {
-                let path = ["webhooks", &webhook.unwrap_or_default(), "replay"];
-                let answer = api.post(&path, json!({ "since": since, "until": until })).await?;
+            Action::Replay { id: None, range } => {
+                let answer = range.post(&api, "replay").await?;
                 client.tell(&answer, format!("Replaying {} dead letter(s).", answer["count"]))
             }
-            Action::Dismiss { id } => {
+            Action::Dismiss { id: None, range } => {
+                let answer = range.post(&api, "dismiss").await?;
+                client.tell(&answer, format!("Dismissing {} dead letter(s).", answer["count"]))
+            }
+            Action::Dismiss { id: Some(id), .. } => {
                 client.tell(&api.delete(&["deliveries", &id]).await?, format!("Dismissed {id}."))
             }
         }

@@ -1,6 +1,7 @@
 //! The commands that list and change things, and how they print them.
 
 mod dead_letters;
+mod jobs;
 mod keys;
 mod tenants;
 mod webhooks;
@@ -8,6 +9,7 @@ mod webhooks;
 use std::num::NonZeroUsize;
 
 pub use dead_letters::DeadLetters;
+pub use jobs::Jobs;
 pub use keys::Keys;
 use serde_json::Value;
 pub use tenants::Tenants;

@@ -1,9 +1,15 @@
 use std::collections::BTreeMap;
 
+use lacre_core::{ReplayKind, Timestamp};
 use serde_json::{Value, json};
 
 use super::{ClientOptions, Flags, Paging};
-use crate::{client::options::AccountOptions, list, output::verdict, receiver::parse_header};
+use crate::{
+    client::options::AccountOptions,
+    list,
+    output::verdict,
+    receiver::{parse_header, parse_time},
+};
 
 const FLAGS: Flags = &[
     ("url", "<URL>"),
@@ -12,6 +18,8 @@ const FLAGS: Flags = &[
     ("headers", "--header"),
     ("maxConcurrency", "--max-concurrency"),
     ("rateLimit", "--rate-limit"),
+    ("types", "--types"),
+    ("until", "--until"),
 ];
 
 #[derive(clap::Args)]
@@ -73,6 +81,27 @@ enum Action {
         /// Also replay its dead letters
         #[arg(long)]
         replay: bool,
+    },
+    /// Send it dead letters, waiting retries, delivered events or events that it never got
+    #[command(after_help = "Example:
+  lacre webhooks replay wh_7Hq2 --include dead,pending,missing --since 2026-11-11T00:00:00Z")]
+    Replay {
+        id: String,
+        /// Any of dead, pending, delivered and missing, with commas between
+        #[arg(long, value_name = "KINDS", value_delimiter = ',', default_value = "dead")]
+        include: Vec<ReplayKind>,
+        /// Only these event types or patterns, with commas between
+        #[arg(long, allow_hyphen_values = true)]
+        types: Option<Vec<String>>,
+        /// Only events accepted at or after this time
+        #[arg(long, value_name = "TIME", value_parser = parse_time)]
+        since: Option<Timestamp>,
+        /// Only events accepted at or before this time
+        #[arg(long, value_name = "TIME", value_parser = parse_time)]
+        until: Option<Timestamp>,
+        /// Only count
+        #[arg(long)]
+        dry_run: bool,
     },
     /// Delete a webhook, and cancel its pending deliveries
     #[command(after_help = "Example:\n  lacre webhooks delete wh_7Hq2")]
@@ -144,6 +173,16 @@ impl Webhooks {
             Action::Disable { id } => client.show(&act(&id, "disable", json!({})).await?)?,
             Action::Enable { id, replay } => {
                 client.show(&act(&id, "enable", json!({ "replay": replay })).await?)?;
+            }
+            Action::Replay { id, include, types, since, until, dry_run } => {
+                let replay = json!({
+                    "include": include,
+                    "types": types.map(list::split),
+                    "since": since,
+                    "until": until,
+                    "dryRun": dry_run,
+                });
+                client.show(&api.create(&["webhooks", &id, "replay"], replay).await?)?;
             }
             Action::Delete { id } => {
                 client.tell(&api.delete(&["webhooks", &id]).await?, format!("Deleted {id}."))?;

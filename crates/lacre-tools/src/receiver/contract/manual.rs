@@ -190,6 +190,12 @@ fn retries(contract: &Contract, out: &mut impl Write) -> Result<()> {
     if delivery.jitter_percent > 0 {
         writeln!(out, "Each wait is up to {}% longer, at random.", delivery.jitter_percent)?;
     }
+    if delivery.catch_up {
+        writeln!(
+            out,
+            "When you succeed after failing for a minute or more, each retry that is waiting gets one extra attempt."
+        )?;
+    }
     if delivery.retry_after {
         writeln!(
             out,

@@ -73,6 +73,7 @@ pub fn settings(contract: &Contract) -> Value {
             "neverRetry": delivery.never_retry.to_string(),
             "jitterPercent": delivery.jitter_percent,
             "retryAfter": delivery.retry_after,
+            "catchUp": delivery.catch_up,
         },
         "rotation": { "mode": rotation.mode, "grace": spell(rotation.grace), "order": rotation.order },
         "disabling": {

@@ -51,6 +51,15 @@ async fn a_failing_webhook_is_found_mended_and_replayed() {
     user.server.wait_for_deliveries("delivered", 2).await;
     let last = receiver.requests().pop().unwrap();
     assert_eq!((last.target.as_str(), last.header("X-Team")), ("/new", Some("a")));
+
+    let new = user.member(&format!("webhooks create {} {acme}", receiver.url("/other")), "id");
+    let replay = format!("webhooks replay {new} --include dead,missing --types envelope.* {acme}");
+    assert_eq!(user.json(&format!("{replay} --dry-run"))[0]["deliveredElsewhere"], 2);
+    let job = user.member(&replay, "job");
+    user.server.wait_for_deliveries("delivered", 5).await;
+    assert_eq!(user.member(&format!("jobs stop {job} {acme}"), "status"), "done");
+    assert_eq!(user.json(&format!("dead-letters dismiss --webhook {id} {acme}"))[0]["count"], 0);
+    assert_eq!(user.json(&format!("jobs list {acme}")).len(), 3);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
