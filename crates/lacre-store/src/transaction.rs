@@ -96,8 +96,16 @@ impl<'a> Tx<'a> {
         bulk: &Bulk,
         rows: impl IntoIterator<Item = [Value<'v>; WIDTH]>,
     ) -> Result<()> {
-        let rows: Vec<_> = rows.into_iter().collect();
-        if rows.is_empty() { Ok(()) } else { self.connection.insert(bulk, rows.as_flattened()) }
+        // SQLite takes them one by one anyway, and the largest batch would need 30 MB for them all.
+        let at_once = if self.dialect() == Dialect::Sqlite { 1024 } else { usize::MAX };
+        let mut rows = rows.into_iter();
+        loop {
+            let some: Vec<_> = rows.by_ref().take(at_once).collect();
+            if some.is_empty() {
+                return Ok(());
+            }
+            self.connection.insert(bulk, some.as_flattened())?;
+        }
     }
 
     pub(crate) fn query<T>(

@@ -128,7 +128,8 @@ impl Commit<'_, '_> {
         publishes: &[(CallId, Publish)],
         alerts: &[Alert],
     ) -> Result<()> {
-        let mut intake = Intake::default();
+        let deliveries = publishes.iter().map(|(_, publish)| publish.deliveries).sum();
+        let mut intake = Intake { queued: Vec::with_capacity(deliveries), ..Intake::default() };
         let all_readable =
             self.tenants.are_assumed || self.look_up_receipts(publishes, &mut intake)?;
         for one @ (_, publish) in publishes {

@@ -108,6 +108,8 @@ pub struct Publish {
     pub(crate) key_read_at: Option<ReadAt>,
     /// About how many bytes it adds to the store.
     pub(crate) weight: usize,
+    /// As its tenants were when it was checked.
+    pub(crate) deliveries: usize,
     /// At least as many as it has tenants.
     pub(crate) tenants: usize,
     /// The deliveries that have a slot: the event's index and the webhook, in ascending order.
@@ -118,10 +120,19 @@ pub struct Publish {
 
 impl Publish {
     pub fn new(events: Vec<Publication>, key_read_at: Option<ReadAt>) -> Self {
-        let rows = |event: &Publication| 1 + event.recipients(&event.snapshot).count();
-        let weight = events.iter().map(|event| event.data.len() + rows(event) * ROW_WEIGHT).sum();
+        let deliveries = events.iter().map(|event| event.recipients(&event.snapshot).count()).sum();
+        let data: usize = events.iter().map(|event| event.data.len()).sum();
+        let weight = data + (events.len() + deliveries) * ROW_WEIGHT;
         let tenants = events.chunk_by(|one, next| one.realm() == next.realm()).count();
-        Self { events, key_read_at, weight, tenants, reserved: Vec::new(), deferred_since: None }
+        Self {
+            events,
+            key_read_at,
+            weight,
+            deliveries,
+            tenants,
+            reserved: Vec::new(),
+            deferred_since: None,
+        }
     }
 }
 
