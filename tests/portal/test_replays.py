@@ -173,7 +173,9 @@ def test_a_new_webhook_is_sent_what_it_never_got_after_a_count(serve, store, new
 
     server.api.post("/v1/resume")
     page.goto(
-        page.url.replace(f"jobs/{stopped['id']}", f"webhooks/{webhook['id']}/replay?include=missing")
+        page.url.replace(
+            f"jobs/{stopped['id']}", f"webhooks/{webhook['id']}/replay?include=missing"
+        )
     )
     press(page, "Enviarlas")
     tenant.wait_for_deliveries("delivered", 6)

@@ -61,12 +61,14 @@ pub fn start_jobs(tx: &mut Tx, mut jobs: Vec<WebhookJob>, now: Timestamp) -> Res
         let choices = choose(tx, step, &batch, &webhooks, now)?;
         act(tx, step, &mut batch, &choices, &webhooks, now)?;
         batch.iter_mut().zip(choices).for_each(|(job, choice)| advance(job, &choice));
+        // Stopping between two short steps would turn a group of jobs into as many transactions.
+        let is_long = batch.iter().any(|job| job.cursor.is_some());
         let done = batch.extract_if(.., |job| job.step().is_none());
         for record in done.filter_map(|job| job.record).filter(|_| step != Step::Undo) {
             tx.set_job_status(record, JobStatus::Done)?;
         }
         jobs.extend(batch);
-        if !tx.has_time_left() {
+        if is_long && !tx.has_time_left() {
             break;
         }
     }

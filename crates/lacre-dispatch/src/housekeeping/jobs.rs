@@ -3,6 +3,8 @@
 //! A job's transaction locks only its own tenant, and does small batches until its time is up. What
 //! is left is stored in the same commit, so a job neither repeats nor skips anything after a crash.
 
+use std::time::Instant;
+
 use lacre_core::Timestamp;
 use lacre_store::{Job, QueuedJob, Result, Step, StoreError, Tx};
 
@@ -25,7 +27,7 @@ impl Housekeeping {
         let Some((job, tenant)) = job.zip(tenant) else {
             return store.write_unlocked(move |tx| tx.take_job(position)).await.map(|_| true);
         };
-        let (is_purge, own) = (matches!(job, Job::Purge(_)), job.clone());
+        let (is_purge, own, started) = (matches!(job, Job::Purge(_)), job.clone(), Instant::now());
         let is_finished = store.write_tenant(tenant, move |tx| {
             Ok::<_, StoreError>(tx.take_job(position)? && advance_job(tx, own, now)?)
         });
@@ -39,7 +41,9 @@ impl Housekeeping {
         match (is_finished?, is_purge) {
             (true, true) => store.truncate_wal().await?,
             (true, false) => self.dispatcher.wake(),
-            (false, _) => {}
+            // Nobody is waiting for a purge.
+            (false, true) => tokio::time::sleep(started.elapsed()).await,
+            (false, false) => {}
         }
         Ok(true)
     }
