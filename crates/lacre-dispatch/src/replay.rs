@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 
 use lacre_core::{JobStatus, RowId, Timestamp, rules};
 use lacre_store::{
-    Ending, EventFacts, EventFilter, Finished, Job, QueueRow, Queued, Result, Step, Tx, Webhook,
-    WebhookId, WebhookJob, place_in_background, type_hash,
+    Ending, EventFacts, EventFilter, Finished, Job, QueueRow, Queued, Recipient, Result, Step, Tx,
+    Webhook, WebhookId, WebhookJob, place_in_background, type_hash,
 };
 
 const BATCH: usize = 1000;
@@ -207,14 +207,15 @@ fn choose_by_event(tx: &mut Tx, step: Step, job: &WebhookJob, webhook: &Webhook)
         // Where it is not known whether the webhook got it, it is not sent what may be a repeat.
         let may_have_got =
             recipients.has_unknown && webhook.created_at <= event.row_id.created_at();
-        match (step, recipients.known.iter().find(|(to, ..)| *to == job.webhook)) {
-            (Step::Delivered, Some((_, row_id, Some((Ending::Delivered, at)))))
-                if job.started_at.is_none_or(|started| *at <= started) =>
-            {
+        match (step, recipients.known.iter().find(|it| it.webhook == job.webhook)) {
+            (
+                Step::Delivered,
+                Some(Recipient { row_id, ended: Some((Ending::Delivered, at)), .. }),
+            ) if job.started_at.is_none_or(|started| *at <= started) => {
                 choice.deliveries.push(*row_id);
             }
             (Step::Missing, None) if !may_have_got => {
-                let mut endings = recipients.known.iter().filter_map(|(.., ended)| *ended);
+                let mut endings = recipients.known.iter().filter_map(|it| it.ended);
                 choice.delivered_elsewhere +=
                     usize::from(endings.any(|(it, _)| it == Ending::Delivered));
                 choice.events.push(event);

@@ -36,11 +36,19 @@ pub struct EventFacts {
     fanout: usize,
 }
 
+/// One of an event's deliveries.
+#[derive(Clone, Copy, Debug)]
+pub struct Recipient {
+    pub webhook: WebhookId,
+    pub row_id: RowId,
+    /// None while it is pending, and once it has expired.
+    pub ended: Option<(Ending, Timestamp)>,
+}
+
 /// What became of an event's deliveries.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Recipients {
-    /// Each with its ending and the time of that, unless it is pending or has expired.
-    pub known: Vec<(WebhookId, RowId, Option<(Ending, Timestamp)>)>,
+    pub known: Vec<Recipient>,
     /// Retention has removed some, and it is no longer known whose they were.
     pub has_unknown: bool,
 }
@@ -128,17 +136,22 @@ impl Tx<'_> {
             "SELECT key, webhook, NULL, NULL, NULL FROM queue WHERE key = ANY($1) UNION ALL
              SELECT key, webhook, status, reason, ended_at FROM history WHERE key = ANY($1)",
             &params![numbers(all)],
-            |row| Ok((row.take()?, (row.take()?, Ending::read(row)?))),
+            |row| {
+                Ok(Recipient {
+                    row_id: row.take()?,
+                    webhook: row.take()?,
+                    ended: Ending::read(row)?,
+                })
+            },
         )?;
-        let found: BTreeMap<RowId, (WebhookId, _)> = found.into_iter().collect();
+        let found = BTreeMap::from_iter(found.into_iter().map(|it| (it.row_id, it)));
         let mut later = BTreeMap::<_, Vec<_>>::new();
         for it in added {
-            let ended = found.get(&it.delivery).and_then(|(_, ended)| *ended);
-            later.entry(it.event).or_default().push((it.webhook, it.delivery, ended));
+            let expired = Recipient { webhook: it.webhook, row_id: it.delivery, ended: None };
+            later.entry(it.event).or_default().push(*found.get(&it.delivery).unwrap_or(&expired));
         }
         let of_event = |event: &EventFacts| {
-            let stored = own(event).filter_map(|id| found.get(&id).map(|it| (it.0, id, it.1)));
-            let mut known: Vec<_> = stored.collect();
+            let mut known: Vec<_> = own(event).filter_map(|id| found.get(&id).copied()).collect();
             let has_unknown = known.len() < event.fanout;
             known.extend(later.remove(&event.row_id).unwrap_or_default());
             Recipients { known, has_unknown }

@@ -50,7 +50,7 @@ pub use api_keys::{ApiKey, Grant};
 pub use attempts::Attempt;
 pub use audit::AuditEntry;
 pub use background::{is_in_background, place_in_background};
-pub use candidates::{EventFacts, Recipients, Undelivered};
+pub use candidates::{EventFacts, Recipient, Recipients, Undelivered};
 pub use copy::{copy_store, snapshot};
 pub use database::{Access, simulated::Simulation};
 pub use deliveries::{Delivery, DeliveryFilter};
