@@ -11,7 +11,8 @@ on_both_databases!(
 
 /// Who besides an `admin` key may call a route.
 fn admitted(method: &str, path: &str) -> &'static [&'static str] {
-    let of_an_account = ["account", "webhooks", "deliveries", "events", "event-types", "listeners"];
+    let of_an_account =
+        ["account", "webhooks", "deliveries", "events", "event-types", "jobs", "listeners"];
     let of_an_account = path.split('/').nth(2).is_some_and(|name| of_an_account.contains(&name));
     match (method, path) {
         (_, "/healthz" | "/readyz") => &["nobody", "publish", "read", "tenant"],
