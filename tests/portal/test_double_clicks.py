@@ -95,7 +95,7 @@ def test_a_double_click_in_the_console_acts_once(hurried, receiver):
 
     page.get_by_label("From (UTC)").fill("2020-01-01T00:00")
     link.double_click(page, "Recover")
-    expect(status).to_have_text("1 delivery is being sent again. Webhooks re-enabled: 1.")
+    expect(status).to_have_text("Dead letters to be sent again: 1. Webhooks re-enabled: 1.")
     link.double_click(page, "Pause sending")
     link.double_click(page, "Resume sending")
 
