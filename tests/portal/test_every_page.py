@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from urllib.parse import quote
 
 import pytest
 from browsing import Visitor, publish, sign_in
@@ -28,7 +29,7 @@ def tour(page, server, receiver, locale, text):
             page.locator(form).first.evaluate("form => form.requestSubmit()")
 
     page.goto(tenant.portal_link())
-    yield from (f"empty-{name}" for name in portal("webhooks", "deliveries", "failures"))
+    yield from (f"empty-{name}" for name in portal("webhooks", "events", "deliveries", "failures"))
     yield from portal("guide", "settings", "nowhere", "webhooks/new")
     page.locator("#url").fill("ftp://127.0.0.1/")
     page.locator("#description").fill(text)
@@ -45,17 +46,25 @@ def tour(page, server, receiver, locale, text):
     for number in range(3):
         publish(tenant, number, subject=text)
         receiver.wait_for(number + 1)
-    failed = tenant.publish("envelope.sent", {"envelopeId": text}, subject=text)["deliveries"][0]
+    event = tenant.publish("envelope.sent", {"envelopeId": text}, subject=text, tags=[text])
+    [failed] = event["deliveries"]
     wait_until(lambda: server.api.get("/v1/throughput")["total"]["failed"] == 2, "the counts")
     gone = tenant.subscribe(f"{receiver.url}?gone", events=["envelope.voided"])
-    tenant.patch(f"/v1/webhooks/{webhook['id']}", events=["envelope.sent", "recipient.*"])
+    tenant.patch(
+        f"/v1/webhooks/{webhook['id']}",
+        events=["envelope.sent", "recipient.*"],
+        tags=[text],
+        description="",
+    )
     receiver.answer(410, answer)
     tenant.publish("envelope.voided", {"envelopeId": "env_9"})
     tenant.wait_for_deliveries("dead", 2)
     job = tenant.post(f"/v1/webhooks/{webhook['id']}/replay", until="2020-01-01T00:00:00Z")["job"]
 
-    yield from portal("webhooks", "deliveries", "failures")
+    yield from portal("webhooks", "events", "deliveries", "failures")
     for name, path in {
+        "event": f"events/{event['id']}",
+        "timeline": f"events/timeline?subject={quote(text)}",
         "no-match": f"deliveries?q={text}-none&type={text}",
         "delivery": f"deliveries/{failed['id']}",
         "disabled-webhook": f"webhooks/{gone['id']}",
@@ -74,7 +83,7 @@ def tour(page, server, receiver, locale, text):
     page.goto(server.url)
     yield "console-sign-in"
     sign_in(page, server)
-    lists = ["overview", "tenants", "failing", "notices", "branding", "keys"]
+    lists = ["overview", "tenants", "failing", "dead-letters", "notices", "branding", "keys"]
     for path in [*lists, f"tenants/{tenant.id}"]:
         page.goto(f"{server.url}/console/{path}")
         yield f"console-{path}"
@@ -83,6 +92,8 @@ def tour(page, server, receiver, locale, text):
     yield "console-new-key"
     page.goto(f"{server.url}/console/audit")
     yield "console-audit"
+    page.goto(f"{server.url}/console/search?q={quote(text)}")
+    yield "console-search"
 
 
 @pytest.mark.parametrize(

@@ -153,9 +153,15 @@ impl IdFormat {
                 IdEncoding::Uuid => fmt::Display::fmt(Uuid::from_u128(id.0).as_hyphenated(), f),
                 IdEncoding::Base36 => {
                     let (mut digits, mut rest) = ([0; BASE36_DIGITS], id.0);
-                    for digit in digits.iter_mut().rev() {
-                        *digit = b"0123456789abcdefghijklmnopqrstuvwxyz"[(rest % 36) as usize];
-                        rest /= 36;
+                    // Twelve digits at a time, since dividing 128 bits is many times slower than dividing 64.
+                    for group in digits.rchunks_mut(12) {
+                        const GROUP: u128 = 36_u128.pow(12);
+                        let mut low = (rest % GROUP) as u64;
+                        rest /= GROUP;
+                        for digit in group.iter_mut().rev() {
+                            *digit = b"0123456789abcdefghijklmnopqrstuvwxyz"[(low % 36) as usize];
+                            low /= 36;
+                        }
                     }
                     f.write_str(str::from_utf8(&digits).expect("digits are ASCII"))
                 }

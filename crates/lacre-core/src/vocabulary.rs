@@ -103,6 +103,39 @@ words! {
 }
 
 words! {
+    /// What brought an attempt about.
+    Trigger {
+        /// The contract's schedule, or its `catch_up`.
+        Scheduled = "scheduled",
+        /// A replay, or a retry by hand.
+        Manual = "manual",
+    }
+}
+
+words! {
+    /// What a search has found.
+    HitKind {
+        Tenant = "tenant",
+        Webhook = "webhook",
+        Event = "event",
+        Delivery = "delivery",
+        Job = "job",
+        Key = "key",
+    }
+}
+
+words! {
+    /// The field by which a search has found something.
+    HitField {
+        Id = "id",
+        Name = "name",
+        Subject = "subject",
+        Tag = "tag",
+        IdempotencyKey = "idempotencyKey",
+    }
+}
+
+words! {
     /// What a bulk replay can send.
     ReplayKind {
         Dead = "dead",

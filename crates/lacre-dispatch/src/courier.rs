@@ -6,6 +6,7 @@
 
 use std::{
     borrow::Cow,
+    net::IpAddr,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -87,12 +88,14 @@ impl Letter<'_> {
     }
 }
 
+/// Also sets `address` to where the request went.
 pub async fn post(
     context: &Context,
     contract: &Contract,
     endpoint: &Endpoint,
     signed: &Signed<'_>,
     keep: Keep,
+    address: &mut Option<IpAddr>,
 ) -> Result<Response, SendError> {
     let target = endpoint.target.as_ref();
     let request = Request {
@@ -105,7 +108,7 @@ pub async fn post(
         keep_body: keep.body,
         keep_headers: keep.headers,
     };
-    context.sender.send(request).await
+    context.sender.send_noting_address(request, address).await
 }
 
 /// Why a request did not succeed.
@@ -144,6 +147,7 @@ pub struct Attempted {
     pub ended_at: Timestamp,
     /// The webhook as it was then. None if the receiver pulled the delivery.
     pub sent_to: Option<Arc<Endpoint>>,
+    pub address: Option<IpAddr>,
 }
 
 impl Attempted {
@@ -177,6 +181,7 @@ impl Attempted {
             outcome: Outcome { status, retry_after: retry_after.flatten() },
             ended_at,
             sent_to: None,
+            address: None,
         })
     }
 }
@@ -229,10 +234,14 @@ impl ClaimedDelivery {
         let signed = signed.map_err(|error| of_webhook(error.to_string()))?;
         // The body is a copy of the payload, and the bytes in flight count it once.
         drop(self.event);
-        let keep = Keep { body: keep_body, headers: false };
-        let answer = post(context, contract, &self.endpoint, &signed, keep).await;
+        let (keep, mut address) = (Keep { body: keep_body, headers: false }, None);
+        let answer = post(context, contract, &self.endpoint, &signed, keep, &mut address).await;
         Attempted::new(contract, number, answer, started.elapsed(), context.now(), started_at)
-            .map(|attempted| Attempted { sent_to: Some(self.endpoint.clone()), ..attempted })
+            .map(|attempted| Attempted {
+                sent_to: Some(self.endpoint.clone()),
+                address,
+                ..attempted
+            })
             .map_err(|cause| {
                 match signed.headers.iter().all(|(name, value)| check_header(name, value).is_ok()) {
                     true => OwnFault { scope: FaultScope::Node, cause },

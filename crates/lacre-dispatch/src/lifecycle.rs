@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use lacre_core::{DeadReason, DisabledReason, RowId, Timestamp, rules};
+use lacre_core::{DeadReason, DisabledReason, RowId, Timestamp};
 use lacre_store::{
     Disabling, Ending, NodeId, QueueRow, Queued, Realm, Result, Tx, Webhook, WebhookId,
     is_in_background,
@@ -26,6 +26,7 @@ pub fn disable(
 ) -> Result<()> {
     webhook.disabled = Some(Disabling { at: now, reason });
     tx.save_webhook(webhook)?;
+    tx.withdraw_warnings(&[webhook.row_id])?;
     close_waiting(tx, webhook.row_id, webhook.realm, Some(webhook), now).map(drop)
 }
 
@@ -38,6 +39,7 @@ pub fn enable_all(tx: &mut Tx, webhooks: &mut [Webhook]) -> Result<()> {
     tx.save_webhooks(webhooks)?;
     let row_ids: Vec<_> = webhooks.iter().map(|webhook| webhook.row_id).collect();
     tx.release_holds(&row_ids)?;
+    tx.withdraw_notices(&row_ids)?;
     tx.clear_health(&row_ids)
 }
 
@@ -70,7 +72,7 @@ pub(crate) fn close_waiting(
     let mut unwanted = BTreeSet::new();
     if let Some(webhook) = disabled.filter(|_| !provisional.is_empty()) {
         let events = tx.events_without_data(provisional)?.into_iter();
-        let events = events.filter(|event| !rules::subscribes(&webhook.events, &event.event_type));
+        let events = events.filter(|event| !webhook.wants(&event.event_type, &event.tags));
         unwanted.extend(events.map(|event| event.row_id));
     }
     let endings = waiting.into_iter().map(|row| {
@@ -91,6 +93,7 @@ pub fn retry_now(tx: &mut Tx, webhook: &Webhook, delivery: RowId, now: Timestamp
     }
     match tx.queued(delivery)? {
         Some(Queued { node: NodeId::NOBODY, mut row, due: was, .. }) => {
+            row.by_hand = true;
             row.scheduled_at =
                 row.scheduled_at.or((row.attempts > 0 && !is_in_background(was)).then_some(was));
             tx.reschedule(&row, if is_in_background(was) { due } else { due.min(was) })

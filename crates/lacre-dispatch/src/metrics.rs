@@ -31,6 +31,10 @@ pub struct Metrics {
     pub(crate) store_failures: Counter,
     pub(crate) in_flight: Gauge,
     webhooks_set_aside: Gauge,
+    pub webhooks_failing: Gauge,
+    pub webhooks_held: Gauge,
+    pub most_tenants_failing: Gauge,
+    pub store_size: Gauge,
     pub backlog: Gauge,
     pub oldest_due_age: Gauge,
     pub dead_letters: Gauge,
@@ -95,6 +99,22 @@ impl Default for Metrics {
                 "Webhooks whose deliveries wait, because a row cannot be read or a secret cannot sign",
                 gauge()
             ),
+            webhooks_failing: register!(
+                "webhooks_failing",
+                "Active webhooks that have failed since their last success",
+                gauge()
+            ),
+            webhooks_held: register!(
+                "webhooks_held",
+                "Webhooks whose deliveries wait, to spare their receivers",
+                gauge()
+            ),
+            most_tenants_failing: register!(
+                "most_tenants_failing",
+                "1 while warnings are held, because the fault may be the platform's",
+                gauge()
+            ),
+            store_size: register!("store_size_bytes", "Size of the store on disk", gauge()),
             backlog: register!("backlog", "Pending deliveries that are not being sent", gauge()),
             oldest_due_age: register!(
                 "oldest_due_age_seconds",

@@ -5,16 +5,16 @@
 
 use std::sync::Arc;
 
-use lacre_core::{DeadReason, Environment, contract::BodyFormat};
-use lacre_store::{Attempt, Event, Notice, QueueRow};
-use serde_json::json;
+use lacre_core::{DeadReason, DisabledReason, Environment, contract::BodyFormat, rules::Health};
+use lacre_store::{Attempt, Event, QueueRow, Webhook};
+use serde_json::{Value, json};
 
 use crate::{Publication, TenantSnapshot};
 
 /// Names and ids only: no payload, response or URL path of a tenant's reaches the operator.
 pub(crate) struct Alert {
     event_type: &'static str,
-    data: serde_json::Value,
+    data: Value,
     /// It goes ahead of the alerts that are waiting, of which a flood of dead letters makes many.
     pub is_urgent: bool,
 }
@@ -40,16 +40,56 @@ impl Alert {
         Self { event_type: "delivery.dead", data, is_urgent: false }
     }
 
-    pub fn disabled(snapshot: &TenantSnapshot, webhook_id: &str, notice: &Notice) -> Self {
-        let data = json!({
+    pub fn disabled(
+        snapshot: &TenantSnapshot,
+        webhook: &Webhook,
+        reason: DisabledReason,
+        health: Health,
+    ) -> Self {
+        let more = [
+            ("reason", json!(reason)),
+            ("consecutiveFailures", json!(health.consecutive_failures)),
+            ("lastStatus", json!(health.last_status)),
+        ];
+        Self::about("webhook.disabled", (snapshot, webhook), more)
+    }
+
+    pub fn failing(snapshot: &TenantSnapshot, webhook: &Webhook, health: Health) -> Self {
+        let more = [
+            ("failingSince", json!(health.failing_since)),
+            ("lastFailure", json!(health.last_failure)),
+            ("lastStatus", json!(health.last_status)),
+        ];
+        Self::about("webhook.failing", (snapshot, webhook), more)
+    }
+
+    /// `health` is from before its success.
+    pub fn recovered(snapshot: &TenantSnapshot, webhook: &Webhook, health: Health) -> Self {
+        Self::about(
+            "webhook.recovered",
+            (snapshot, webhook),
+            [("failingSince", json!(health.failing_since))],
+        )
+    }
+
+    pub fn outage(failing: u64, succeeding: u64) -> Self {
+        let data = json!({ "failingTenants": failing, "succeedingTenants": succeeding });
+        Self { event_type: "platform.failing", data, is_urgent: true }
+    }
+
+    fn about(
+        event_type: &'static str,
+        (snapshot, webhook): (&TenantSnapshot, &Webhook),
+        more: impl IntoIterator<Item = (&'static str, Value)>,
+    ) -> Self {
+        let mut data = json!({
             "tenant": snapshot.tenant.id,
-            "environment": notice.realm.environment(),
-            "webhookId": webhook_id,
-            "reason": notice.reason,
-            "consecutiveFailures": notice.consecutive_failures,
-            "lastStatus": notice.last_status,
+            "environment": webhook.realm.environment(),
+            "webhookId": webhook.id,
         });
-        Self { event_type: "webhook.disabled", data, is_urgent: true }
+        more.into_iter().for_each(|(name, value)| data[name] = value);
+        // Urgent ones overtake each other, and a recovery must not arrive before its warning.
+        Self { event_type, data, is_urgent: event_type == "webhook.disabled" }
     }
 
     pub fn publication(&self, operator: &Arc<TenantSnapshot>) -> Option<Publication> {
@@ -61,6 +101,7 @@ impl Alert {
             data: self.data.to_string().into(),
             occurred_at: None,
             subject: None,
+            tags: Vec::new(),
             idempotency: None,
             only_for: None,
         })

@@ -199,7 +199,7 @@ fn choose_by_event(tx: &mut Tx, step: Step, job: &WebhookJob, webhook: &Webhook)
     events.retain(|event| {
         event.size.is_some()
             && rules::subscribes(&job.types, &event.event_type)
-            && (step == Step::Delivered || rules::subscribes(&webhook.events, &event.event_type))
+            && (step == Step::Delivered || webhook.wants(&event.event_type, &event.tags))
     });
     let cursor = last.map(|last| (Timestamp::MIN, last.offset(1)));
     let mut choice = Choice { cursor, ..Choice::default() };
@@ -258,7 +258,8 @@ fn act(
         }
         Step::Pending | Step::CatchUp => {
             for waiting @ Queued { row, due, .. } in tx.take_unclaimed(chosen)? {
-                let row = QueueRow { scheduled_at: row.scheduled_at.or(Some(due)), ..row };
+                let by_hand = row.by_hand || step == Step::Pending;
+                let row = QueueRow { scheduled_at: row.scheduled_at.or(Some(due)), by_hand, ..row };
                 match waiting.not_before.filter(|at| step == Step::CatchUp && now < *at) {
                     Some(at) if at < due => later.push(Queued { row, due: at, ..waiting }),
                     Some(_) => later.push(waiting),
@@ -298,20 +299,9 @@ fn act(
 fn add_deliveries(tx: &mut Tx, events: &[EventFacts], webhook: &Webhook) -> Result<Vec<QueueRow>> {
     let row_ids: Vec<_> = events.iter().map(|event| event.row_id).collect();
     let added = tx.add_deliveries(&row_ids, webhook.row_id)?;
-    let rows = events.iter().zip(added).map(|(event, row_id)| QueueRow {
-        row_id,
-        position: (row_id.0 - event.row_id.0) as u32,
-        realm: webhook.realm,
-        webhook: webhook.row_id,
-        type_hash: type_hash(&event.event_type),
-        size: event.size.unwrap_or_default(),
-        attempts: 0,
-        scheduled_attempts: 0,
-        secret: webhook.credentials.keyring.current().generation,
-        // A webhook whose types cannot be read seems to subscribe to all.
-        provisional: webhook.damage.columns().contains(&"events"),
-        counted: false,
-        scheduled_at: None,
+    let rows = events.iter().zip(added).map(|(event, row_id)| {
+        let facts = (type_hash(&event.event_type), event.size.unwrap_or_default());
+        QueueRow { by_hand: true, ..QueueRow::new((event.row_id, row_id), webhook, facts) }
     });
     Ok(rows.collect())
 }
@@ -328,7 +318,7 @@ pub(crate) fn undo(tx: &mut Tx, deliveries: Vec<RowId>) -> Result<()> {
         match (was, row.scheduled_at) {
             (Some((ending, ended_at)), _) => finished.push(Finished { row, ending, ended_at }),
             (None, Some(due)) => {
-                let row = QueueRow { scheduled_at: None, ..row };
+                let row = QueueRow { scheduled_at: None, by_hand: false, ..row };
                 queued.push(Queued { not_before, ..Queued::waiting(row, due) });
             }
             (None, None) => added.push(row.row_id),

@@ -7,4 +7,4 @@ mod relay;
 
 pub use error::MailError;
 pub use mailer::{Mailer, check_address};
-pub use notice::DisabledNotice;
+pub use notice::NoticeEmail;

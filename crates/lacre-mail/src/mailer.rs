@@ -16,7 +16,7 @@ use lettre::{
 use tokio::time::timeout;
 use url::Host;
 
-use crate::{DisabledNotice, MailError, relay::Relay};
+use crate::{MailError, NoticeEmail, relay::Relay};
 
 /// For the whole exchange. lettre's own timeout covers only the TCP connection.
 const SEND_TIMEOUT: Duration = Duration::from_secs(30);
@@ -49,7 +49,7 @@ impl Mailer {
     }
 
     /// Returns once the server has taken the message, or fails within 30 seconds.
-    pub async fn send(&self, to: &str, notice: &DisabledNotice) -> Result<(), MailError> {
+    pub async fn send(&self, to: &str, notice: &NoticeEmail) -> Result<(), MailError> {
         let to = in_ascii(parse_address(to)?);
         let message = self.compose(to.clone(), notice)?;
         self.deliver(to, &message.formatted(), SEND_TIMEOUT).await
@@ -69,7 +69,7 @@ impl Mailer {
         Ok(())
     }
 
-    fn compose(&self, to: Address, notice: &DisabledNotice) -> Result<Message, MailError> {
+    fn compose(&self, to: Address, notice: &NoticeEmail) -> Result<Message, MailError> {
         let id = notice.id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
         // RFC 3834: asks out-of-office responders not to answer.
         let automatic = HeaderName::new_from_ascii_str("Auto-Submitted");

@@ -1,4 +1,4 @@
-//! The wording of the email that tells a tenant of a disabled webhook.
+//! The wording of the email that tells a tenant of a failing or disabled webhook.
 
 use std::collections::HashMap;
 
@@ -14,9 +14,9 @@ static_loader! {
     };
 }
 
-/// What a tenant is told when one of its webhooks is disabled.
+/// What a tenant is told when one of its webhooks is failing, or is disabled.
 #[derive(Clone, Debug)]
-pub struct DisabledNotice {
+pub struct NoticeEmail {
     /// The same for every try at sending this notice. It makes the `Message-ID`, by which a mail
     /// client folds a repeated email into one.
     pub id: String,
@@ -28,16 +28,18 @@ pub struct DisabledNotice {
     /// Scheme and host only: a URL's path and query may hold secrets.
     pub webhook_origin: String,
     pub webhook_description: String,
-    pub reason: DisabledReason,
+    /// Why it was disabled. None while it is only failing.
+    pub reason: Option<DisabledReason>,
     pub last_status: Option<u16>,
     pub consecutive_failures: u32,
-    pub disabled_at: Timestamp,
+    /// When it was disabled, or began to fail.
+    pub since: Timestamp,
     pub public_url: String,
 }
 
-impl DisabledNotice {
+impl NoticeEmail {
     pub(crate) fn subject(&self) -> String {
-        self.text("subject")
+        self.text_of_kind("subject")
     }
 
     pub(crate) fn body(&self) -> String {
@@ -47,14 +49,18 @@ impl DisabledNotice {
             Some("fact-environment"),
             Some("fact-webhook"),
             has_description.then_some("fact-description"),
-            Some("fact-time"),
+            Some(if self.reason.is_some() { "fact-time" } else { "fact-since" }),
             self.last_status.map(|_| "fact-status"),
         ];
         let facts: String =
             facts.into_iter().flatten().map(|id| format!("  {}\n", self.text(id))).collect();
         let [opening, why, meanwhile, recovery] =
-            ["opening", "why", "meanwhile", "recovery"].map(|id| self.text(id));
+            ["opening", "why", "meanwhile", "recovery"].map(|id| self.text_of_kind(id));
         format!("{opening} {why}\n\n{facts}\n{meanwhile}\n\n{recovery}\n")
+    }
+
+    fn text_of_kind(&self, id: &str) -> String {
+        self.text(&format!("{}{id}", if self.reason.is_some() { "" } else { "warning-" }))
     }
 
     fn text(&self, id: &str) -> String {
@@ -70,11 +76,11 @@ impl DisabledNotice {
             ("id", one_line(&self.webhook_id)),
             ("origin", one_line(&self.webhook_origin)),
             ("description", one_line(&self.webhook_description)),
-            ("reason", self.reason.as_str().into()),
+            ("reason", self.reason.map_or("", DisabledReason::as_str).into()),
             ("status", self.last_status.unwrap_or_default().into()),
             ("failures", self.consecutive_failures.into()),
-            ("time", self.disabled_at.to_string().into()),
-            ("url", one_line(&format!("{public_url}/v1/webhooks/{}/enable", self.webhook_id))),
+            ("time", self.since.to_string().into()),
+            ("url", one_line(&format!("{public_url}/v1/webhooks/{}", self.webhook_id))),
         ];
         let arguments = HashMap::from(arguments.map(|(name, value)| (name.into(), value)));
         TEXTS.lookup_with_args(&language, id, &arguments)

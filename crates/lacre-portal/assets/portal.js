@@ -1,6 +1,28 @@
 // Conveniences only: every page works without this script.
 "use strict";
 
+// The server writes and reads times in UTC. The reader sees and types them in their own zone.
+const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+const inOwnZone = (time) => new Date(time - time.getTimezoneOffset() * 60000).toISOString();
+const WRITTEN_TIME = /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d/;
+const moved = (text) =>
+  text.replace(WRITTEN_TIME, (utc) => inOwnZone(new Date(`${utc.replace(" ", "T")}Z`)).slice(0, 19).replace("T", " "));
+for (const time of document.querySelectorAll("time, svg title")) {
+  time.textContent = time.matches(".ticks time") ? inOwnZone(new Date(time.dateTime)).slice(11, 16) : moved(time.textContent);
+  if (time.title) time.title = moved(time.title).replace("UTC", timeZone);
+}
+const zoneNames = [...document.querySelectorAll("[data-zone]")];
+for (const input of document.querySelectorAll("[type=datetime-local]")) {
+  const utc = new Date(`${input.defaultValue}Z`);
+  if (!isNaN(utc)) input.defaultValue = inOwnZone(utc).slice(0, input.defaultValue.length);
+  input.form.addEventListener("formdata", ({ formData }) => {
+    const typed = new Date(input.value);
+    if (!isNaN(typed)) formData.set(input.name, typed.toISOString().slice(0, input.value.length));
+  });
+  zoneNames.push(...input.labels);
+}
+for (const name of zoneNames) name.textContent = name.textContent.replace("UTC", timeZone);
+
 // The address becomes that of a plain page, so that neither reloading nor Back repeats a form or a
 // message. A refused form's values stay with that entry of the history, and return with it.
 const { address, refused } = document.body.dataset;

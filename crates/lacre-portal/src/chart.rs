@@ -1,6 +1,7 @@
 //! Bar charts of attempts and of their latency.
 
 use askama::Template;
+use lacre_core::Timestamp;
 use lacre_service::{AttemptCounts, Period, Stats};
 
 use crate::frame::Frame;
@@ -72,9 +73,9 @@ impl<'a> Chart<'a> {
     }
 
     /// The time of day at the start of each quarter of the chart.
-    fn ticks(&self) -> impl Iterator<Item = String> {
+    fn ticks(&self) -> impl Iterator<Item = (Timestamp, String)> {
         let quarters = self.stats.periods.iter().step_by(self.stats.periods.len().div_ceil(4));
-        quarters.map(|period| self.page.time(&period.start)[11..16].into())
+        quarters.map(|period| (period.start, self.page.time(&period.start)[11..16].into()))
     }
 }
 

@@ -72,6 +72,11 @@ impl Fields {
         self.all(name).next().unwrap_or_default()
     }
 
+    /// With any spaces at its ends, which a subject may have.
+    pub fn exact(&self, name: &str) -> &str {
+        self.0.iter().find(|(own, _)| own == name).map_or("", |(_, value)| value)
+    }
+
     pub fn has(&self, name: &str, value: impl Display) -> bool {
         let value = value.to_string();
         self.all(name).any(|own| own == value)

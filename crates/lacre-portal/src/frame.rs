@@ -147,6 +147,11 @@ impl Frame {
         self.here.split('?').next().unwrap_or_default()
     }
 
+    /// What the console's search box holds.
+    pub fn sought(&self) -> String {
+        Fields::decode(self.here.strip_prefix("/search?").unwrap_or_default().as_bytes()).text("q")
+    }
+
     pub fn stamp(&self) -> Stamp<'_> {
         Stamp { page: self }
     }
@@ -163,7 +168,9 @@ impl Frame {
     pub fn tabs(&self) -> &'static [&'static str] {
         match self.area {
             Area::SignedOut => &[],
-            Area::Portal(_) => &["webhooks", "deliveries", "failures", "guide", "settings"],
+            Area::Portal(_) => {
+                &["webhooks", "events", "deliveries", "failures", "guide", "settings"]
+            }
             Area::Console => {
                 &["overview", "tenants", "failing", "notices", "keys", "audit", "branding"]
             }
@@ -187,7 +194,7 @@ impl Frame {
         text::spell(*duration, 5)
     }
 
-    /// In UTC, to the second.
+    /// In UTC, to the second. The page's script moves it to the reader's zone.
     pub fn time(&self, time: &Timestamp) -> String {
         time.to_string()[..19].replace('T', " ")
     }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 use std::task::{Context, Waker};
-use std::{io, pin::Pin, time::Duration};
+use std::{io, pin::Pin, sync::OnceLock, time::Duration};
 
 use futures_util::{StreamExt, future::OptionFuture, stream::FuturesUnordered};
 use lacre_core::FailureKind;
@@ -49,12 +49,15 @@ impl Connector {
         &self,
         &Request { target, ports, trust, .. }: &Request<'_>,
         deadline: Instant,
+        reached: &mut Option<IpAddr>,
     ) -> Result<Connection, SendError> {
         self.policy.admit_url(target, ports, trust)?;
         let found = timeout_at(deadline, self.dns.find(target.server_name(), trust)).await;
         let found = found.map_err(|_| SendError::timeout("resolving the host in DNS"))??;
+        let first_dialled = &OnceLock::new();
         let attempt = |address: SocketAddr| async move {
             self.policy.admit(address.ip(), target, ports, trust)?;
+            first_dialled.get_or_init(|| address.ip());
             match &self.proxy {
                 Some(proxy) if trust == Trust::Guarded => {
                     proxy.tunnel(&self.dns, address, deadline).await
@@ -62,7 +65,10 @@ impl Connector {
                 _ => dial(address, deadline).await,
             }
         };
-        let (socket, address) = race(found, target.port(), deadline, attempt).await?;
+        let raced = race(found, target.port(), deadline, attempt).await;
+        *reached =
+            raced.as_ref().map(|(_, address)| address.ip()).ok().or(first_dialled.get().copied());
+        let (socket, address) = raced?;
         let stream: Box<dyn Stream> = if target.is_https() {
             let handshake = self.tls.connect(target.server_name().clone(), socket);
             let outcome = timeout_at(deadline, handshake).await;

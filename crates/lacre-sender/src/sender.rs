@@ -1,6 +1,11 @@
 //! The sender itself: a pooled connection if there is one, else a new one.
 
-use std::{borrow::Cow, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    borrow::Cow,
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use tokio::time::{Instant, timeout};
 
@@ -107,6 +112,15 @@ impl Sender {
 
     /// Any status is `Ok`. Dropping the future closes its connection.
     pub async fn send(&self, request: Request<'_>) -> Result<Response, SendError> {
+        self.send_noting_address(request, &mut None).await
+    }
+
+    /// Like `send`. Sets `address` to the one that it connected to, or else to the first that it dialled.
+    pub async fn send_noting_address(
+        &self,
+        request: Request<'_>,
+        address: &mut Option<IpAddr>,
+    ) -> Result<Response, SendError> {
         let now = Instant::now();
         let deadline = now + request.timeout;
         let head = http1::request_head(&request)?;
@@ -117,8 +131,9 @@ impl Sender {
             let mut connection = match pooled.take() {
                 Some(connection) => connection,
                 // Boxed, so that the usual case does not carry the state of DNS and a handshake.
-                None => Box::pin(self.0.connector.connect(&request, deadline)).await?,
+                None => Box::pin(self.0.connector.connect(&request, deadline, address)).await?,
             };
+            *address = Some(connection.address);
             match http1::exchange(&mut *connection.stream, &head, &request, deadline).await {
                 Exchange::KeptAlive(response) => {
                     self.0.pool.put(key, connection, Instant::now());

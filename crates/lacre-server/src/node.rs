@@ -186,8 +186,8 @@ impl Node {
         if tokio::time::timeout(self.grace, self.listener).await.is_err() {
             abort.abort();
         }
-        if tokio::time::timeout(self.grace + STORE_PATIENCE, self.dispatcher.stop()).await.is_err()
-        {
+        let stopped = async { tokio::join!(self.dispatcher.stop(), self.service.write_key_uses()) };
+        if tokio::time::timeout(self.grace + STORE_PATIENCE, stopped).await.is_err() {
             tracing::warn!("the store is not answering: claims are taken over when the lease ends");
         } else if let Err(error) = self.store.truncate_wal().await {
             // So that whoever copies a stopped store's one file has all of it.

@@ -47,6 +47,7 @@ pub struct Reader(());
 /// A platform key with scope `admin` or `publish`.
 #[derive(Clone, Copy)]
 pub struct Publisher {
+    api_key: i64,
     pub(crate) hash: KeyHash,
     pub(crate) read_at: ReadAt,
 }
@@ -173,6 +174,7 @@ impl Service {
             self.known_keys.write().remove(&hash);
             return Err(Problem::InvalidKey.into());
         };
+        self.key_uses.note(&self.context, key.row_id);
         let caller = Caller::of(&key);
         if known.is_none() {
             self.known_keys.write().insert(hash, caller.requester);
@@ -199,7 +201,10 @@ impl Service {
         let known = self.publishers.read().get(&hash).copied();
         let tenants = &self.context.tenants;
         match known.filter(|known| tenants.is_current(TenantId::PLATFORM, known.read_at)) {
-            Some(publisher) => Ok(publisher),
+            Some(publisher) => {
+                self.key_uses.note(&self.context, publisher.api_key);
+                Ok(publisher)
+            }
             None => Box::pin(self.load_publisher(hash)).await,
         }
     }
@@ -208,8 +213,9 @@ impl Service {
         let context = self.context.clone();
         self.admit_key(hash).await?;
         let read_at = self.read(move |tx| Ok(context.tenants.read_at(tx)?)).await?;
-        self.caller_with(hash).await?.require(KeyScope::Publish)?;
-        let publisher = Publisher { hash, read_at };
+        let caller = self.caller_with(hash).await?;
+        caller.require(KeyScope::Publish)?;
+        let publisher = Publisher { api_key: caller.api_key, hash, read_at };
         self.publishers.write().insert(hash, publisher);
         Ok(publisher)
     }

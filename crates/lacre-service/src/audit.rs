@@ -8,9 +8,13 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    Account, Admin, Caller, Page, PageQuery, Reader, RequestKey, Result, Service,
+    Account, Admin, Caller, Change, Page, PageQuery, Reader, RequestKey, Result, Service,
+    changes::Changes,
     input::{check_name, check_optional_name},
 };
+
+/// The actor of what is done without a key.
+pub const COMMAND_LINE: &str = "command line";
 
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -24,6 +28,11 @@ pub struct AuditView {
     pub environment: Option<Environment>,
     /// The id of what was acted on.
     pub target: Option<String>,
+    /// A URL shows only its origin, headers their names, and tags their number. Empty once the
+    /// tenant is deleted.
+    pub changes: Vec<Change>,
+    /// How many events or deliveries an erasure, a replay or a dismissal touched.
+    pub count: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
@@ -45,6 +54,18 @@ pub(crate) struct Author {
 }
 
 impl Author {
+    /// Whoever runs `lacre` with the store at hand.
+    pub fn of_command_line(now: Timestamp) -> Self {
+        Self {
+            actor: COMMAND_LINE.into(),
+            api_key: 0,
+            request_key: None,
+            tenant: None,
+            environment: None,
+            now,
+        }
+    }
+
     pub fn about(self, tenant: Option<&str>) -> Self {
         Self { tenant: tenant.map(Into::into), ..self }
     }
@@ -68,6 +89,33 @@ impl Author {
         record_all(tx, vec![self.entry(action, target)])
     }
 
+    pub fn record_changes(
+        &self,
+        tx: &mut Tx,
+        action: &str,
+        target: Option<&str>,
+        changes: Changes,
+    ) -> Result<()> {
+        record_all(tx, vec![AuditEntry { changes: changes.stored(), ..self.entry(action, target) }])
+    }
+
+    /// Gives the entry's row id.
+    pub fn record_count(
+        &self,
+        tx: &mut Tx,
+        action: &str,
+        target: Option<&str>,
+        count: u64,
+    ) -> Result<i64> {
+        let row_id = tx.next_serial()?;
+        tx.insert_audit_entries(&[AuditEntry {
+            row_id,
+            count: Some(count),
+            ..self.entry(action, target)
+        }])?;
+        Ok(row_id)
+    }
+
     /// For [`record_all`], which gives it its key.
     pub fn entry(&self, action: &str, target: Option<&str>) -> AuditEntry {
         AuditEntry {
@@ -78,6 +126,8 @@ impl Author {
             tenant: self.tenant.clone(),
             environment: self.environment,
             target: target.map(Into::into),
+            changes: None,
+            count: None,
         }
     }
 }
@@ -127,8 +177,20 @@ impl Service {
             entries.await?,
             |entry| entry.row_id,
             |entry| {
-                let AuditEntry { at, actor, action, tenant, environment, target, .. } = entry;
-                Ok(AuditView { at, actor, action, tenant, environment, target })
+                let AuditEntry {
+                    at,
+                    actor,
+                    action,
+                    tenant,
+                    environment,
+                    target,
+                    changes,
+                    count,
+                    ..
+                } = entry;
+                let changes =
+                    changes.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+                Ok(AuditView { at, actor, action, tenant, environment, target, changes, count })
             },
         )
     }

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
 
-use crate::{Admin, Edit, LoginToken, Problem, Result, Service, input::present, once::Answer};
+use crate::{
+    Admin, Edit, LoginToken, Problem, Result, Service, changes::Changes, input::present,
+    once::Answer,
+};
 
 pub const MOST_LOGO_BYTES: usize = 100 << 10;
 const MOST_FRAME_ORIGINS: usize = 20;
@@ -144,6 +147,7 @@ impl Service {
         self.write_by(author, move |tx, author| {
             let old = tx.branding()?;
             precondition(&old.clone().into())?;
+            let before = old.clone();
             let branding = Branding {
                 name: name.unwrap_or(old.name),
                 logo: logo.unwrap_or(old.logo),
@@ -151,7 +155,12 @@ impl Service {
                 frame_origins: frame_origins.unwrap_or(old.frame_origins),
             };
             tx.set_branding(&branding)?;
-            author.record(tx, "branding.update", None)?;
+            author.record_changes(
+                tx,
+                "branding.update",
+                None,
+                Changes::of_branding([&before, &branding]),
+            )?;
             Ok(branding.into())
         })
         .await

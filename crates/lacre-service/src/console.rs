@@ -1,15 +1,15 @@
-//! What the operator watches: nodes, failing webhooks and notices that have not gone out.
+//! What the operator watches: nodes, failing webhooks, dead letters and notices that have not gone out.
 
 use std::cmp::Reverse;
 
-use lacre_core::{DisabledReason, Environment, Timestamp};
+use lacre_core::{DisabledReason, Environment, FailureKind, Timestamp};
 use lacre_sender::Target;
-use lacre_store::{Node, Realm, Tenant, TenantId, Tx};
+use lacre_store::{IdRange, Node, Realm, Tenant, TenantId, Tx, Webhook};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
-    HoldView, Page, PageQuery, Reader, Result, Service,
+    HoldView, MOST_COUNTED, Page, PageQuery, Reader, Result, Service,
     webhooks::{Standing, Standings},
 };
 
@@ -39,6 +39,9 @@ pub struct FailingWebhook {
     pub environment: Environment,
     pub url: String,
     pub failing_since: Option<Timestamp>,
+    /// Of its latest attempt.
+    pub last_failure: Option<FailureKind>,
+    pub last_status: Option<u16>,
     /// Deliveries in a row that became dead letters.
     pub consecutive_failures: u32,
     pub disabled_reason: Option<DisabledReason>,
@@ -49,7 +52,7 @@ pub struct FailingWebhook {
     pub tenant_paused: bool,
 }
 
-/// An email about a disabled webhook that has yet to be sent.
+/// An email about a failing or disabled webhook that has yet to be sent.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WaitingNotice {
@@ -57,11 +60,23 @@ pub struct WaitingNotice {
     pub environment: Environment,
     /// Null while the tenant has no address for notices.
     pub address: Option<String>,
-    pub reason: DisabledReason,
+    /// Why the webhook was disabled. Null for a warning.
+    pub reason: Option<DisabledReason>,
     pub tries: u32,
     /// Why the last try failed.
     pub error: Option<String>,
     pub created_at: Timestamp,
+}
+
+/// A webhook that has dead letters.
+pub struct DeadLetterOwner {
+    pub webhook_id: String,
+    pub tenant: String,
+    pub environment: Environment,
+    /// None once it is deleted.
+    pub url: Option<String>,
+    /// Counting stops at [`MOST_COUNTED`].
+    pub count: u64,
 }
 
 pub struct PausedTenants {
@@ -74,6 +89,16 @@ pub struct PausedTenants {
 fn owner(tx: &mut Tx, realm: Realm) -> Result<(String, Option<String>, bool)> {
     let facts = |tenant: Tenant| (tenant.id, tenant.notify_email, tenant.paused);
     Ok(tx.tenant(realm.tenant())?.map(facts).unwrap_or_default())
+}
+
+/// The operator's own is a secret setting.
+fn shown_url(webhook: &Webhook) -> String {
+    match webhook.realm.tenant() {
+        TenantId::OPERATOR => {
+            Target::parse(&webhook.url).map(|url| url.origin()).unwrap_or_default()
+        }
+        _ => webhook.url.clone(),
+    }
 }
 
 impl Service {
@@ -109,22 +134,43 @@ impl Service {
                     let Standing { health, fault, hold } = standings.take(&webhook);
                     let (tenant, _, tenant_paused) = owner(tx, webhook.realm)?;
                     Ok(FailingWebhook {
+                        url: shown_url(&webhook),
                         id: webhook.id,
                         tenant,
                         tenant_paused,
                         environment: webhook.realm.environment(),
-                        // The operator's own is a secret setting.
-                        url: match webhook.realm.tenant() {
-                            TenantId::OPERATOR => Target::parse(&webhook.url)
-                                .map(|url| url.origin())
-                                .unwrap_or_default(),
-                            _ => webhook.url,
-                        },
+
                         failing_since: health.failing_since,
+                        last_failure: health.last_failure,
+                        last_status: health.last_status,
                         fault,
                         hold,
                         consecutive_failures: health.consecutive_failures,
                         disabled_reason: webhook.disabled.map(|disabled| disabled.reason),
+                    })
+                },
+            )
+        })
+        .await
+    }
+
+    pub async fn dead_letter_owners(
+        &self,
+        _: &Reader,
+        page: PageQuery,
+    ) -> Result<Page<DeadLetterOwner>> {
+        let span = page.span()?;
+        self.read(move |tx| {
+            span.page(
+                tx.webhooks_with_dead_letters(span.before, span.fetch())?,
+                |(webhook, ..)| webhook.0,
+                |(webhook, realm, webhook_id)| {
+                    Ok(DeadLetterOwner {
+                        webhook_id,
+                        tenant: owner(tx, realm)?.0,
+                        environment: realm.environment(),
+                        url: tx.webhook(webhook)?.as_ref().map(shown_url),
+                        count: tx.count_dead_letters(webhook, IdRange::ALL, MOST_COUNTED)?,
                     })
                 },
             )

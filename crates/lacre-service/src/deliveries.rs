@@ -1,10 +1,13 @@
 //! Reading deliveries and their attempts.
 
 use lacre_core::{
-    DeadReason, DeliveryStatus, FailureKind, Id, RowId, Timestamp, contract::BodyFormat, rules,
+    DeadReason, DeliveryStatus, FailureKind, Id, RowId, Timestamp, Trigger, contract::BodyFormat,
+    rules,
 };
 use lacre_dispatch::{Context, courier::Letter};
-use lacre_store::{Attempt, Delivery, DeliveryFilter, EventFilter, Realm, Tx, is_in_background};
+use lacre_store::{
+    Attempt, Delivery, DeliveryFilter, EventFilter, Realm, RecordedAttempt, Tx, is_in_background,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -60,6 +63,12 @@ pub struct AttemptView {
     pub number: u32,
     pub started_at: Timestamp,
     pub duration_ms: u32,
+    /// The webhook's URL at the time. Null if the receiver fetched the delivery.
+    pub url: Option<String>,
+    /// The IP address that it connected to, or else the first that it tried. Null if it tried none.
+    pub address: Option<String>,
+    /// Null, like `url` and `address`, for an attempt from before Lacre recorded them.
+    pub trigger: Option<Trigger>,
     /// Null when no answer came.
     pub status: Option<u16>,
     pub failure: Option<FailureKind>,
@@ -81,11 +90,25 @@ pub struct DeliveryQuery {
     pub event_id: Option<String>,
 }
 
-impl From<Attempt> for AttemptView {
-    fn from(attempt: Attempt) -> Self {
+impl From<RecordedAttempt> for AttemptView {
+    fn from(RecordedAttempt { attempt, route, url }: RecordedAttempt) -> Self {
         let Attempt { number, started_at, duration_ms, status, failure, error, response } = attempt;
         let response_body = response.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { number, started_at, duration_ms, status, failure, error, response_body }
+        let address = route.and_then(|route| route.address).map(|address| address.to_string());
+        let trigger =
+            route.map(|route| if route.by_hand { Trigger::Manual } else { Trigger::Scheduled });
+        Self {
+            number,
+            started_at,
+            duration_ms,
+            url,
+            address,
+            trigger,
+            status,
+            failure,
+            error,
+            response_body,
+        }
     }
 }
 
@@ -102,13 +125,13 @@ pub(crate) fn format_id(tx: &mut Tx, context: &Context, delivery: &Delivery) -> 
     Ok(format.delivery_id.format(delivery.id()))
 }
 
-fn in_flight(tx: &mut Tx, deliveries: &[Delivery]) -> Result<Vec<RowId>> {
+pub(crate) fn in_flight(tx: &mut Tx, deliveries: &[Delivery]) -> Result<Vec<RowId>> {
     let pending = deliveries.iter().filter(|delivery| delivery.status == DeliveryStatus::Pending);
     let row_ids: Vec<_> = pending.map(|delivery| delivery.row_id).collect();
     if row_ids.is_empty() { Ok(row_ids) } else { Ok(tx.in_flight(row_ids)?) }
 }
 
-fn view_delivery(
+pub(crate) fn view_delivery(
     tx: &mut Tx,
     account: &Account,
     (delivery, format): (Delivery, &BodyFormat),
@@ -161,7 +184,7 @@ impl Service {
         let (events, pattern) = events.filter(account.realm, span)?;
         check_optional_name("webhookId", query.webhook_id.as_deref())?;
         check_optional_name("eventId", query.event_id.as_deref())?;
-        self.search(account.realm, move |tx| {
+        self.read_much(account.realm, move |tx| {
             let event = query.event_id.as_deref().map(Id::parse);
             let webhook =
                 query.webhook_id.map(|id| tx.webhook_row_id(account.realm, &id)).transpose()?;
@@ -208,9 +231,11 @@ impl Service {
                 .body()
             });
             let in_flight = in_flight(tx, std::slice::from_ref(&delivery))?;
+            let attempts =
+                tx.attempts(std::slice::from_ref(&delivery), true)?.into_values().flatten();
             Ok(DeliveryDetail {
                 body: body.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
-                attempts: tx.attempts(delivery.row_id)?.into_iter().map(Into::into).collect(),
+                attempts: attempts.map(Into::into).collect(),
                 delivery: view_delivery(tx, &account, (delivery, &format), &in_flight, now)?,
             })
         })

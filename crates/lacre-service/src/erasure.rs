@@ -1,4 +1,4 @@
-//! Erasing an event, a subject or a tenant.
+//! Erasing an event, the events of a subject or a tag, or a tenant.
 
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    Admin, Count, Error, Result, Service, access::find_tenant, input::check_name, once::Answer,
+    Admin, Count, Error, Problem, Result, Service,
+    access::find_tenant,
+    input::{check_name, check_tag},
+    once::Answer,
 };
 
 /// How long deleting a tenant goes on before the rest is left to the background.
@@ -19,7 +22,9 @@ const PURGE_PATIENCE: Duration = Duration::from_secs(2);
 #[serde(deny_unknown_fields)]
 pub struct Erasure {
     pub tenant: String,
-    pub subject: String,
+    /// Give either it or `tag`.
+    pub subject: Option<String>,
+    pub tag: Option<String>,
 }
 
 /// A deleted tenant whose history is not all gone yet.
@@ -63,35 +68,45 @@ impl Service {
             let id =
                 context.tenants.body_format(tx, event.body_format)?.event_id.format(event.id());
             tx.erase_events(&[event], author.now)?;
-            author.about(Some(&tenant.id)).record(tx, "event.erase", Some(&id))
+            author.about(Some(&tenant.id)).record_count(tx, "event.erase", Some(&id), 1)
         })
         .await?;
         Ok(self.context.store.truncate_wal().await?)
     }
 
     /// In both environments. If it is cut short, asking again erases the rest.
-    pub async fn erase_subject(
+    pub async fn erase(
         &self,
         admin: &Admin,
-        Erasure { tenant, subject }: Erasure,
+        Erasure { tenant, subject, tag }: Erasure,
     ) -> Result<Count> {
-        check_name("subject", &subject)?;
+        let action = match (&subject, &tag) {
+            (Some(subject), None) => check_name("subject", subject).map(|()| "subject.erase")?,
+            (None, Some(tag)) => check_tag("tag", tag).map(|()| "tag.erase")?,
+            _ => return Err(Problem::invalid("give either it or `tag`").at("subject")),
+        };
         let author = self.by_admin(admin).about(Some(&tenant));
         let now = author.now;
         let tenant = self.write(move |tx| {
             let tenant = find_tenant(tx, &tenant)?;
-            // The subject itself may be personal data, so the log leaves it out.
-            author.record(tx, "subject.erase", None).map(|()| tenant.row_id)
+            // A subject or a tag may itself be personal data, so the log leaves it out.
+            Ok((tenant.row_id, author.record_count(tx, action, None, 0)?))
         });
-        let (tenant, mut count) = (tenant.await?, 0);
+        let ((tenant, entry), mut count) = (tenant.await?, 0);
         for environment in Environment::ALL {
             loop {
                 let filter = EventFilter {
-                    subject: Some(subject.clone()),
+                    subject: subject.clone(),
+                    tag: tag.clone(),
                     ..EventFilter::all(tenant.realm(*environment))
                 };
-                let batch = self
-                    .write_tenant_in_part(tenant, move |tx| erase_for_a_while(tx, &filter, now));
+                let batch = self.write_tenant_in_part(tenant, move |tx| {
+                    let (erased, more) = erase_for_a_while(tx, &filter, now)?;
+                    if erased > 0 {
+                        tx.add_to_audit_entry(entry, erased)?;
+                    }
+                    Ok((erased, more))
+                });
                 let (erased, more) = batch.await?;
                 count += erased;
                 if !more {

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use lacre_core::{Environment, Id, RowId, Timestamp, contract::BodyFormat};
-use lacre_store::{Event, EventFilter, IdRange, Realm};
+use lacre_store::{Event, EventFilter, IdRange, Realm, Tx};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::{
-    Account, Error, Page, PageQuery, Result, Service, input::check_optional_name, page::Span,
+    Account, Error, Page, PageQuery, Result, Service,
+    input::{check_optional_name, check_tag},
+    page::Span,
 };
 
 /// A page of events ends early once it holds this much data.
@@ -32,6 +34,7 @@ pub struct EventView {
     pub event_type: String,
     pub environment: Environment,
     pub subject: Option<String>,
+    pub tags: Vec<String>,
     pub idempotency_key: Option<String>,
     pub occurred_at: Timestamp,
     /// When Lacre accepted it.
@@ -61,6 +64,8 @@ pub struct EventQuery {
     pub event_type: Option<String>,
     /// Only events published with this subject.
     pub subject: Option<String>,
+    /// Only events published with this tag.
+    pub tag: Option<String>,
     /// Accepted at or after this time.
     pub since: Option<Timestamp>,
     /// Accepted at or before this time.
@@ -76,13 +81,30 @@ impl EventQuery {
     ) -> Result<(EventFilter, Option<String>)> {
         check_optional_name("type", self.event_type.as_deref())?;
         check_optional_name("subject", self.subject.as_deref())?;
+        self.tag.iter().try_for_each(|tag| check_tag("tag", tag))?;
         let row_ids = IdRange::created(self.since, self.until).below(RowId(span.before));
         let pattern = self.event_type.take_if(|it| it.contains('*'));
-        Ok((
-            EventFilter { realm, row_ids, event_type: self.event_type, subject: self.subject },
-            pattern,
-        ))
+        let Self { event_type, subject, tag, .. } = self;
+        Ok((EventFilter { realm, row_ids, event_type, subject, tag }, pattern))
     }
+}
+
+/// Those of one page, as [`Tx::events`] gives them.
+pub(crate) fn find_events(
+    tx: &mut Tx,
+    (filter, pattern): (&EventFilter, Option<String>),
+    span: &mut Span,
+) -> Result<Vec<(Event, usize)>> {
+    let fetch = |before, limit| {
+        let row_ids = filter.row_ids.below(RowId(before));
+        Ok(tx.events(&EventFilter { row_ids, ..filter.clone() }, limit)?)
+    };
+    span.matching(pattern, fetch, |(event, _)| (event.row_id.0, &event.event_type))
+}
+
+pub(crate) fn find_event(tx: &mut Tx, realm: Realm, id: &str) -> Result<Event> {
+    let event = Id::parse(id).map(|id| tx.event(id)).transpose()?.flatten();
+    event.filter(|event| event.realm == realm).ok_or_else(|| Error::not_found("event"))
 }
 
 fn raw(json: &str) -> Option<Box<RawValue>> {
@@ -95,6 +117,7 @@ fn view(event: Event, format: &BodyFormat) -> EventView {
         event_type: event.event_type.to_string(),
         environment: event.realm.environment(),
         subject: event.subject,
+        tags: event.tags,
         idempotency_key: event.idempotency_key,
         occurred_at: event.occurred_at,
         created_at: event.row_id.created_at(),
@@ -111,28 +134,23 @@ impl Service {
     ) -> Result<Page<EventView>> {
         let (mut span, context) = (page.span()?, self.context.clone());
         let (filter, pattern) = query.filter(account.realm, span)?;
-        self.search(account.realm, move |tx| {
-            let fetch = |before, limit| {
-                let row_ids = filter.row_ids.below(RowId(before));
-                Ok(tx.events(&EventFilter { row_ids, ..filter.clone() }, limit)?)
-            };
-            let found =
-                span.matching(pattern, fetch, |(event, _)| (event.row_id.0, &event.event_type))?;
+        self.read_much(account.realm, move |tx| {
+            let found = find_events(tx, (&filter, pattern), &mut span)?;
             let mut bytes = 0;
             let fitting = found.iter().take(span.limit).take_while(|(_, size)| {
                 bytes += size;
                 bytes - size < PAGE_BYTES
             });
             let whole = tx.events_by_row_id(fitting.map(|(event, _)| event.row_id))?;
-            let mut data: BTreeMap<_, _> =
-                whole.into_iter().map(|event| (event.row_id, event.data)).collect();
-            span.limit = data.len();
+            let mut whole =
+                BTreeMap::from_iter(whole.into_iter().map(|event| (event.row_id, event)));
+            span.limit = whole.len();
             span.page(
                 found,
                 |(event, _)| event.row_id.0,
                 |(event, _)| {
                     let format = context.tenants.body_format(tx, event.body_format)?;
-                    Ok(view(Event { data: data.remove(&event.row_id).flatten(), ..event }, &format))
+                    Ok(view(whole.remove(&event.row_id).unwrap_or(event), &format))
                 },
             )
         })
@@ -142,10 +160,7 @@ impl Service {
     pub async fn event(&self, account: &Account, id: String) -> Result<EventView> {
         let (realm, context) = (account.realm, self.context.clone());
         self.read(move |tx| {
-            let event = Id::parse(&id).map(|id| tx.event(id)).transpose()?.flatten();
-            let event = event
-                .filter(|event| event.realm == realm)
-                .ok_or_else(|| Error::not_found("event"))?;
+            let event = find_event(tx, realm, &id)?;
             let format = context.tenants.body_format(tx, event.body_format)?;
             Ok(view(event, &format))
         })

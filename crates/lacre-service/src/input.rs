@@ -1,9 +1,12 @@
 //! Checks on single fields of what callers send.
 
+use lacre_core::name;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
 use crate::{Problem, Result};
+
+const LONGEST_TAG: usize = 255;
 
 /// Tells a field that is `null`, to clear it, from one that is absent, to leave it.
 pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
@@ -46,6 +49,17 @@ pub(crate) fn check_name(field: &str, name: &str) -> Result<()> {
 
 pub(crate) fn check_optional_name(field: &str, name: Option<&str>) -> Result<()> {
     name.map_or(Ok(()), |name| check_name(field, name))
+}
+
+pub(crate) fn check_tag(field: &str, tag: &str) -> Result<()> {
+    name::check(tag, LONGEST_TAG).map_err(|invalid| Problem::from(invalid).at(field))
+}
+
+pub(crate) fn check_tags(tags: &[String], most: usize) -> Result<()> {
+    if tags.len() > most {
+        return Err(Problem::TooManyItems { most }.at("tags"));
+    }
+    tags.iter().try_for_each(|tag| check_tag("tags", tag))
 }
 
 /// `prefix`, then so many random letters and digits.

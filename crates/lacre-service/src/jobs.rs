@@ -10,7 +10,6 @@ use utoipa::ToSchema;
 
 use crate::{
     Account, Count, Editor, Error, Page, PageQuery, Problem, ReplayRange, Result, Service,
-    audit::record_all,
     input::{check_name, random_token},
     once::Answer,
     replay::{check_range, require_active},
@@ -32,6 +31,8 @@ pub struct Replay {
     pub include: Option<Vec<ReplayKind>>,
     /// Only count.
     pub dry_run: Option<bool>,
+    /// Only the dead letters and the waiting retries that last failed at or after this time.
+    pub failed_since: Option<Timestamp>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -92,6 +93,17 @@ pub(crate) fn job_for(
     now: Timestamp,
 ) -> WebhookJob {
     WebhookJob::new(webhook, steps.into(), row_ids.below(RowId::first_at(now + AHEAD)), now)
+}
+
+/// The job, and how many dead letters it would dismiss.
+fn plan_dismissal(
+    tx: &mut Tx,
+    webhook: WebhookId,
+    row_ids: IdRange,
+    now: Timestamp,
+) -> Result<(WebhookJob, u64)> {
+    let job = job_for(webhook, &[Step::Dismiss], row_ids, now);
+    Ok((job.clone(), count_jobs(tx, vec![job], now)?.dead))
 }
 
 fn steps_of(include: &[ReplayKind]) -> Vec<Step> {
@@ -166,7 +178,7 @@ impl Service {
         id: String,
         replay: Replay,
     ) -> Result<(WebhookJob, ReplayStarted)> {
-        let Replay { since, until, types, include, .. } = replay;
+        let Replay { since, until, types, include, failed_since, .. } = replay;
         check_range(since, until)?;
         for (field, length) in
             [("types", types.as_ref().map(Vec::len)), ("include", include.as_ref().map(Vec::len))]
@@ -179,11 +191,12 @@ impl Service {
             (types.unwrap_or_default(), steps_of(&include.unwrap_or(vec![ReplayKind::Dead])));
         check_types("types", &account.contract, &types)?;
         let (realm, now) = (account.realm, self.now());
-        self.search(realm, move |tx| {
+        self.read_much(realm, move |tx| {
             let webhook = find_webhook(tx, realm, &id)?;
             require_active(&webhook)?;
             let job = job_for(webhook.row_id, &steps, IdRange::created(since, until), now);
-            let job = WebhookJob { types, ..job };
+            let job =
+                WebhookJob { types, failed_since: failed_since.unwrap_or(job.failed_since), ..job };
             Ok((job.clone(), count_jobs(tx, vec![job], now)?.into()))
         })
         .await
@@ -215,7 +228,7 @@ impl Service {
         let (job, counted) = self.plan_replay(editor, id.clone(), replay).await?;
         self.write_for(editor, move |tx| {
             require_active(&find_webhook(tx, realm, &id)?)?;
-            author.record(tx, "webhook.replay", Some(&id))?;
+            author.record_count(tx, "webhook.replay", Some(&id), counted.count)?;
             Ok(ReplayStarted {
                 job: Some(start(tx, realm, job, counted.count, author.now)?),
                 ..counted
@@ -235,16 +248,14 @@ impl Service {
         check_range(range.since, range.until)?;
         let (realm, author, sought) = (editor.realm, self.by_account(editor), id.clone());
         let now = author.now;
-        let planned = self.search(realm, move |tx| {
+        let planned = self.read_much(realm, move |tx| {
             let webhook =
                 tx.webhook_row_id(realm, &sought)?.ok_or_else(|| Error::not_found("webhook"))?;
-            let job =
-                job_for(webhook, &[Step::Dismiss], IdRange::created(range.since, range.until), now);
-            Ok((job.clone(), count_jobs(tx, vec![job], now)?.dead))
+            plan_dismissal(tx, webhook, IdRange::created(range.since, range.until), now)
         });
         let (job, count) = planned.await?;
         self.write_for(editor, move |tx| {
-            author.record(tx, "webhook.dismiss", Some(&id))?;
+            author.record_count(tx, "webhook.dismiss", Some(&id), count)?;
             Ok(DismissalStarted { count, job: start(tx, realm, job, count, now)? })
         })
         .await
@@ -263,35 +274,33 @@ impl Service {
         check_range(range.since, range.until)?;
         let (realm, author) = (editor.realm, self.by_account(editor));
         let (now, row_ids) = (author.now, IdRange::created(range.since, range.until));
-        let planned = self.search(realm, move |tx| {
-            let (webhooks, ids): (Vec<_>, Vec<_>) =
-                tx.own_webhooks_with_dead_letters(realm)?.into_iter().unzip();
-            let jobs = webhooks
-                .into_iter()
-                .map(|webhook| job_for(webhook, &[Step::Dismiss], row_ids, now));
-            let jobs: Vec<_> = jobs.collect();
-            Ok((ids, jobs.clone(), count_jobs(tx, jobs, now)?.dead))
+        let planned = self.read_much(realm, move |tx| {
+            let mut planned = Vec::new();
+            for (webhook, id) in tx.own_webhooks_with_dead_letters(realm)? {
+                let (job, count) = plan_dismissal(tx, webhook, row_ids, now)?;
+                planned.extend((count > 0).then_some((job, (id, count))));
+            }
+            Ok(planned.into_iter().unzip())
         });
-        let (ids, jobs, count) = planned.await?;
+        let (jobs, counts): (Vec<_>, Vec<_>) = planned.await?;
         self.write_for(editor, move |tx| {
-            record_all(
-                tx,
-                ids.iter().map(|id| author.entry("webhook.dismiss", Some(id))).collect(),
-            )?;
+            for (id, count) in &counts {
+                author.record_count(tx, "webhook.dismiss", Some(id), *count)?;
+            }
             start_jobs(tx, jobs, now)?;
-            Ok(Count { count })
+            Ok(Count { count: counts.iter().map(|(_, count)| count).sum() })
         })
         .await
     }
 
     pub async fn job(&self, account: &Account, id: String) -> Result<JobView> {
         let realm = account.realm;
-        self.search(realm, move |tx| find_job(tx, realm, &id).and_then(|it| view(tx, it))).await
+        self.read_much(realm, move |tx| find_job(tx, realm, &id).and_then(|it| view(tx, it))).await
     }
 
     pub async fn jobs(&self, account: &Account, page: PageQuery) -> Result<Page<JobView>> {
         let (span, realm) = (page.span()?, account.realm);
-        self.search(realm, move |tx| {
+        self.read_much(realm, move |tx| {
             let records = tx.job_records(realm, span.before, span.fetch())?;
             span.page(records, |record| record.row_id, |record| view(tx, record))
         })

@@ -28,6 +28,8 @@ pub struct KeyView {
     /// The key's last four characters.
     pub hint: String,
     pub created_at: Timestamp,
+    /// To the minute. Null if no use has been recorded.
+    pub last_used_at: Option<Timestamp>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -60,12 +62,12 @@ pub struct NewTenantKey {
 }
 
 impl From<ApiKey> for KeyView {
-    fn from(ApiKey { id, name, hint, grant, created_at, .. }: ApiKey) -> Self {
+    fn from(ApiKey { id, name, hint, grant, created_at, last_used_at, .. }: ApiKey) -> Self {
         let (scope, environment) = match grant {
             Grant::Platform(scope) => (Some(scope), None),
             Grant::Tenant(realm) => (None, Some(realm.environment())),
         };
-        Self { id, name, scope, environment, hint, created_at }
+        Self { id, name, scope, environment, hint, created_at, last_used_at }
     }
 }
 
@@ -91,6 +93,7 @@ pub(crate) fn store_key(
         hint,
         grant,
         created_at: now,
+        last_used_at: None,
     };
     tx.insert_api_key(&stored, &hash_key(key))?;
     Ok(stored)
@@ -155,6 +158,7 @@ impl Service {
         page: PageQuery,
     ) -> Result<Page<KeyView>> {
         let span = page.span()?;
+        self.write_key_uses().await;
         let keys = self.read(move |tx| {
             let owner = owner(tx, tenant.as_deref())?;
             Ok(tx.api_keys(owner, span.before, span.fetch())?)
@@ -165,6 +169,7 @@ impl Service {
     /// One of a tenant's keys, or without a tenant one of the platform's.
     pub async fn key(&self, _: &Reader, tenant: Option<String>, id: String) -> Result<KeyView> {
         check_name("id", &id)?;
+        self.write_key_uses().await;
         self.read(move |tx| {
             let owner = owner(tx, tenant.as_deref())?;
             let key = tx.api_key_by_id(&id)?.filter(|key| match key.grant {

@@ -1,6 +1,7 @@
 //! A delivery's request headers. They are not stored, so they are made again from the contract.
 
 use lacre_dispatch::{Endpoint, courier::Letter};
+use lacre_store::RecordedAttempt;
 
 use crate::{Account, Headers, MASK, Result, SentRequest, Service, deliveries::find_delivery};
 
@@ -15,8 +16,8 @@ impl Service {
         let (context, account) = (self.context.clone(), account.clone());
         self.read(move |tx| {
             let delivery = find_delivery(tx, account.realm, &id)?;
-            let (Some(attempt), Some(webhook), Some(event)) = (
-                tx.attempts(delivery.row_id)?.pop(),
+            let (Some(RecordedAttempt { attempt, url, .. }), Some(mut webhook), Some(event)) = (
+                tx.attempts(std::slice::from_ref(&delivery), false)?.into_values().flatten().last(),
                 tx.webhook(delivery.webhook)?,
                 tx.events_by_row_id([delivery.event.row_id])?.pop(),
             ) else {
@@ -29,6 +30,7 @@ impl Service {
                 format: &format,
                 tenant_id: &account.tenant.id,
             };
+            webhook.url = url.unwrap_or(webhook.url);
             let secret = webhook.credentials.keyring.current().generation;
             let (contract, endpoint) = (&account.contract, Endpoint::new(webhook));
             let signed =

@@ -37,6 +37,8 @@ pub struct QueueStatus {
     pub notices_waiting: u64,
     /// False without `--smtp-url`: notices then wait.
     pub can_send_notices: bool,
+    /// Set while most tenants are failing, and their warnings are held.
+    pub most_tenants_failing_since: Option<Timestamp>,
 }
 
 impl Service {
@@ -74,6 +76,7 @@ impl Service {
                 dead_letters: totals.dead,
                 notices_waiting: tx.count_notices()?,
                 can_send_notices,
+                most_tenants_failing_since: tx.outage()?.map(|outage| outage.since),
             })
         })
         .await
@@ -82,6 +85,12 @@ impl Service {
     /// In Prometheus's text format.
     pub async fn metrics(&self, reader: &Reader) -> Result<String> {
         let (status, metrics) = (self.queue_status(reader).await?, &self.context.metrics);
+        let ((failing, held), size) =
+            self.read(|tx| Ok((tx.count_troubled_webhooks()?, tx.size()?))).await?;
+        metrics.webhooks_failing.set(failing);
+        metrics.webhooks_held.set(held);
+        metrics.store_size.set(size);
+        metrics.most_tenants_failing.set(status.most_tenants_failing_since.is_some().into());
         metrics.paused.set(status.paused.into());
         metrics.ready.set(self.readiness().is_ok().into());
         metrics.backlog.set(status.backlog);

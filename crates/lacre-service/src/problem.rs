@@ -146,6 +146,7 @@ problems! {
         "too_large": TooManyBytes { most: usize, detail: &'static str } = "{detail} is over the limit of {most} bytes",
         "too_large": TooManyEvents { most: usize } = "The batch is over the limit of {most} events",
         "too_large": TooManyTenants { most: usize } = "The import is over the limit of {most} tenants",
+        "too_large": TooManyRows { most: usize } = "The download is over the limit of {most} rows: choose a shorter time",
         "too_large": TooManyChosen { most: usize } = "The selection is over the limit of {most} deliveries",
     }
     Unsupported {

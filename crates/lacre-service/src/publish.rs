@@ -14,13 +14,14 @@ use utoipa::ToSchema;
 use crate::{
     Error, ErrorKind, EventData, IDEMPOTENCY_KEY, Problem, Publisher, Result, Service,
     access::contract_missing,
-    input::{check_name, check_optional_name},
+    input::{check_name, check_optional_name, check_tags},
     links::check_object_key,
     shares::wait_for,
 };
 
 /// How often a publish starts again because its tenant or key changed under it.
 const TRIES: usize = 10;
+const MOST_TAGS: usize = 10;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -43,6 +44,9 @@ pub struct NewEvent<'a> {
     /// Your own search key, such as the document's id. It is not sent.
     #[schema(min_length = 1, max_length = 255)]
     pub subject: Option<String>,
+    /// Such as a folder or a signer, by which to route, find and erase it. They are not sent.
+    #[schema(max_items = 10)]
+    pub tags: Option<Vec<String>>,
     /// For each link field of the contract, the object to presign.
     pub links: Option<BTreeMap<String, Option<String>>>,
     /// Stands in for `idempotency_key` in a batch that has a key as a whole.
@@ -99,8 +103,10 @@ impl NewEvent<'_> {
     fn digest(&self) -> String {
         let fields = (&self.event_type, self.occurred_at, &self.subject, &self.links);
         let fields = serde_json::to_vec(&fields).expect("plain data always serialises");
-        let digest = Sha256::new().chain_update(fields).chain_update(self.data.get()).finalize();
-        BASE64_STANDARD_NO_PAD.encode(&digest[..18])
+        let mut digest = Sha256::new().chain_update(fields).chain_update(self.data.get());
+        // Last, so that an event without tags has the digest that the first release stored.
+        self.tags.iter().flatten().for_each(|tag| digest.update(format!("\n{tag}")));
+        BASE64_STANDARD_NO_PAD.encode(&digest.finalize()[..18])
     }
 
     pub(crate) fn idempotency(&self) -> Option<Idempotency> {
@@ -335,6 +341,7 @@ impl Service {
         }
         check_optional_name("idempotencyKey", event.idempotency_key.as_deref())?;
         check_optional_name("subject", event.subject.as_deref())?;
+        event.tags.iter().try_for_each(|tags| check_tags(tags, MOST_TAGS))?;
         let contract =
             snapshot.contract.as_ref().ok_or_else(|| contract_missing(&snapshot.tenant))?;
         let links = self.presign_links(contract, event)?;
@@ -355,6 +362,7 @@ impl Service {
             data: Arc::from(&*data),
             occurred_at: event.occurred_at,
             subject: event.subject.clone(),
+            tags: event.tags.clone().unwrap_or_default(),
             idempotency: event.idempotency(),
             only_for: None,
             snapshot,

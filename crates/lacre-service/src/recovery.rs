@@ -154,7 +154,8 @@ impl Service {
         recovered.retries_sent = Some(retries).filter(|count| *count > 0);
         recovered.deliveries_paused = Some(paused).filter(|count| *count > 0);
         recovered.deliveries_skipped = Some(skipped).filter(|count| *count > 0);
-        self.write(move |tx| author.record(tx, "sending.recover", None)).await?;
+        let count = recovered.deliveries_replayed + retries;
+        self.write(move |tx| author.record_count(tx, "sending.recover", None, count)).await?;
         Ok(recovered)
     }
 

@@ -62,7 +62,7 @@ pub(crate) fn replay(
 ) -> Result<()> {
     lifecycle::retry_now(tx, webhook, delivery.row_id, author.now)?;
     let id = format_id(tx, context, delivery)?;
-    author.record(tx, "delivery.replay", Some(&id))
+    author.record_count(tx, "delivery.replay", Some(&id), 1).map(drop)
 }
 
 impl Service {
@@ -87,7 +87,7 @@ impl Service {
                 return Err(Problem::NotADeadLetter { detail: delivery.status }.into());
             };
             tx.finish(&[(row, Ending::Cancelled)], author.now)?;
-            author.record(tx, "delivery.dismiss", Some(&id))
+            author.record_count(tx, "delivery.dismiss", Some(&id), 1).map(drop)
         })
         .await
     }

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Editor, Error, Problem, ReplayRange, Result, Service,
-    audit::record_all,
     deliveries::find_delivery,
     jobs::job_for,
     once::Answer,
@@ -143,42 +142,43 @@ impl Service {
         self.write_for(editor, move |tx| {
             let chosen: Vec<_> = counted.iter().map(|(webhook, _)| webhook.row_id).collect();
             let (current, mut replayed) = (tx.webhooks_by_row_id(&chosen)?, Replayed::default());
-            let mut entries = Vec::new();
+
             for (webhook, count) in counted {
                 let skip = match current.iter().find(|it| it.row_id == webhook.row_id) {
                     None => Some(Skip::WebhookDeleted),
                     Some(current) => current.disabled.map(|_| Skip::WebhookDisabled),
                 };
-                entries.extend(
-                    skip.is_none().then(|| author.entry("webhook.replay", Some(&webhook.id))),
-                );
+                if skip.is_none() {
+                    author.record_count(tx, "webhook.replay", Some(&webhook.id), count)?;
+                }
                 replayed.add(skip, count);
             }
             let jobs =
                 chosen.iter().map(|webhook| job_for(*webhook, &[Step::Dead], row_ids, author.now));
             start_jobs(tx, jobs.collect(), author.now)?;
-            record_all(tx, entries)?;
+
             Ok(replayed)
         })
         .await
     }
 
     pub async fn enable_and_replay(&self, editor: &Editor, id: String) -> Result<Replayed> {
-        let counted = self.count_dead_letters(editor, Some(id.clone()), IdRange::ALL).await?;
-        let count = counted.iter().map(|(_, count)| count).sum();
-        let replayed = Replayed { count, ..Replayed::default() };
-        self.enable_webhook_into(editor, id, true, |_| replayed).await
+        self.enable_webhook_into(editor, id, true, |_, count| Replayed {
+            count,
+            ..Replayed::default()
+        })
+        .await
     }
 
     /// The webhooks that have any. Counted by a reader, so that a million hold up no writer.
-    async fn count_dead_letters(
+    pub(crate) async fn count_dead_letters(
         &self,
         editor: &Editor,
         webhook: Option<String>,
         row_ids: IdRange,
     ) -> Result<Vec<(Webhook, u64)>> {
         let realm = editor.realm;
-        self.search(realm, move |tx| {
+        self.read_much(realm, move |tx| {
             let mut counted = Vec::new();
             for webhook in chosen_webhooks(tx, realm, webhook)? {
                 let count =

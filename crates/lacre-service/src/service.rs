@@ -11,6 +11,7 @@ use crate::{
     Account, Limits, Presigner, Problem, Publisher, Readable, Result,
     access::{KeyHash, Requester},
     audit::Author,
+    key_uses::KeyUses,
     limits::Throttle,
     once::Answer,
     shares::Shares,
@@ -39,6 +40,7 @@ pub struct Service {
     pub(crate) requests: Throttle<Requester>,
     pub(crate) test_sends: Throttle<Requester>,
     pub(crate) shares: Shares,
+    pub(crate) key_uses: Arc<KeyUses>,
 }
 
 impl Service {
@@ -49,6 +51,7 @@ impl Service {
             dispatcher,
             settings,
             shares: Shares::default(),
+            key_uses: Arc::default(),
             publishers: RwLock::default(),
             known_keys: RwLock::default(),
             requests: Throttle::new(
@@ -72,6 +75,11 @@ impl Service {
 
     pub fn now(&self) -> Timestamp {
         self.context.now()
+    }
+
+    /// Stores which keys were used in the last moment.
+    pub async fn write_key_uses(&self) {
+        self.key_uses.write(&self.context.store).await;
     }
 
     pub(crate) async fn read<T: Send + 'static>(

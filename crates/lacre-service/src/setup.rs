@@ -8,6 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use crate::{
     Error, Problem, Result, Service,
     access::hash_key,
+    audit::Author,
     keys::{new_key, store_key},
     webhooks::blank_webhook,
 };
@@ -58,7 +59,10 @@ pub fn install_admin_key(tx: &mut Tx, key: &AdminKey, now: Timestamp) -> Result<
             tx.delete_api_key(TenantId::PLATFORM, &replaced.id)?;
         }
     }
-    store_key(tx, key.expose(), "admin".into(), ADMIN, now)?;
+    let stored = store_key(tx, key.expose(), "admin".into(), ADMIN, now)?;
+    if previous.is_some() {
+        Author::of_command_line(now).record(tx, "key.reset_admin", Some(&stored.id))?;
+    }
     Ok(tx.set_admin_key_hash(&hash)?)
 }
 

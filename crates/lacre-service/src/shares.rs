@@ -20,8 +20,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(5);
 const MOST_KNOWN_LOGINS: usize = 100_000;
 
 pub(crate) struct Shares {
-    searches: ByTenant,
-
+    large_reads: ByTenant,
     visitors: Arc<Semaphore>,
     strangers: Arc<Strangers>,
     /// The account of each login that was valid when last used; none for an operator's. This only
@@ -50,8 +49,7 @@ impl ByTenant {
 impl Default for Shares {
     fn default() -> Self {
         Self {
-            searches: ByTenant::default(),
-
+            large_reads: ByTenant::default(),
             visitors: Arc::new(Semaphore::new(READERS_IN_A_SHARE)),
             strangers: Arc::default(),
             known_logins: Mutex::default(),
@@ -81,12 +79,12 @@ pub(crate) async fn wait_for(share: &Arc<Semaphore>) -> Result<OwnedSemaphorePer
 
 impl Service {
     /// A read that may be large. One tenant gets only some of the readers.
-    pub(crate) async fn search<T: Send + 'static>(
+    pub(crate) async fn read_much<T: Send + 'static>(
         &self,
         realm: Realm,
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.read_within(&self.shares.searches.of(realm), work).await
+        self.read_within(&self.shares.large_reads.of(realm), work).await
     }
 
     pub(crate) async fn is_issued(&self, credential: KeyHash) -> Result<bool> {
@@ -117,7 +115,7 @@ impl Service {
     ) -> Result<T> {
         let hashes: Vec<_> = logins.iter().map(|login| hash_key(&login.0)).collect();
         match hashes.iter().find_map(|hash| self.shares.known_logins.lock().get(hash).copied()) {
-            Some(Some(realm)) => self.search(realm, work).await,
+            Some(Some(realm)) => self.read_much(realm, work).await,
             Some(None) => self.read(work).await,
             None => self.read_for_visitor(&hashes, work).await,
         }

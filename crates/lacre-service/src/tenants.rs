@@ -9,6 +9,7 @@ use crate::{
     Account, Admin, Edit, Editor, Error, Page, PageQuery, Problem, Reader, Result, Service,
     access::find_tenant,
     audit::Author,
+    changes::Changes,
     input::{check_name, present},
     once::Answer,
     setup::OPERATOR_TENANT,
@@ -119,10 +120,15 @@ impl TenantChange {
         if self.notify_email.is_some() {
             tx.retry_notices_now(tenant.row_id, author.now)?;
         }
-        let tenant = self.applied_to(tenant);
-        tx.save_tenant(&tenant)?;
-        author.record(tx, "tenant.update", None)?;
-        Ok(tenant.into())
+        let changed = self.applied_to(tenant.clone());
+        tx.save_tenant(&changed)?;
+        author.record_changes(
+            tx,
+            "tenant.update",
+            None,
+            Changes::of_tenant([&tenant, &changed]),
+        )?;
+        Ok(changed.into())
     }
 }
 

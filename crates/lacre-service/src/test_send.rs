@@ -200,6 +200,7 @@ impl Service {
             fanout: 1,
             event_type: event_type.into(),
             subject: None,
+            tags: Vec::new(),
             idempotency_key: None,
             data: Some(data.into()),
         };
@@ -213,7 +214,8 @@ impl Service {
         };
         let signed = letter.sign(contract, &endpoint, (1, secret), now).map_err(cannot_send)?;
         let keep = Keep { body: self.settings.limits.test_response_bytes, headers: true };
-        let answer = courier::post(&self.context, contract, &endpoint, &signed, keep).await;
+        let answer =
+            courier::post(&self.context, contract, &endpoint, &signed, keep, &mut None).await;
         let (fault, response) = courier::judge(contract, answer).map_err(cannot_send)?;
         let (failure, error) = fault.unzip();
         Ok(TestResult {

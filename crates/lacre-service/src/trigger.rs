@@ -102,6 +102,7 @@ impl Service {
             data: data.into(),
             occurred_at: None,
             subject: None,
+            tags: Vec::new(),
             idempotency: None,
             only_for: Some(listener),
         };

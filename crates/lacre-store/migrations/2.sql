@@ -76,27 +76,39 @@ ALTER TABLE logins ADD COLUMN links TEXT NOT NULL DEFAULT '[]';
 -- Has a row once `copy-store` has copied this store, which must then never send again.
 CREATE TABLE moved (destination TEXT NOT NULL);
 
--- Subjects that are indexed later.
+-- Finding an event by its subject, its tags or its idempotency key, with or without its tenant.
 
--- An event has its subject in `subject`, which is indexed, or else here, with a row in one of the two
--- tables below.
-ALTER TABLE events ADD COLUMN hashed_subject TEXT;
-CREATE TABLE new_subjects (
-    event BIGINT PRIMARY KEY,
+-- The indexes of schema 1 begin with the realm, and building them again would take long. So new
+-- events use these columns, whose indexes start empty. A tag has a line end before and after it.
+ALTER TABLE events ADD COLUMN subject_2 TEXT;
+ALTER TABLE events ADD COLUMN idempotency_key_2 TEXT;
+ALTER TABLE events ADD COLUMN tags TEXT;
+CREATE UNIQUE INDEX events_by_idempotency_key_2 ON events (idempotency_key_2, realm)
+    WHERE idempotency_key_2 IS NOT NULL;
+
+-- The hashes of tags and, on SQLite, of `subject_2`. There they wait in `new_terms` first.
+CREATE TABLE new_terms (
+    event BIGINT NOT NULL,
+    hash BIGINT NOT NULL,
     realm BIGINT NOT NULL,
-    hash BIGINT NOT NULL
-);
-CREATE TABLE subjects (
+    PRIMARY KEY (event, hash)
+) /* WITHOUT ROWID */;
+CREATE TABLE terms (
     hash BIGINT NOT NULL,
     realm BIGINT NOT NULL,
     event BIGINT NOT NULL,
     PRIMARY KEY (hash, realm, event)
 ) /* WITHOUT ROWID */;
 
+-- As JSON. A webhook with tags gets only the events that have one of them.
+ALTER TABLE webhooks ADD COLUMN tags TEXT NOT NULL DEFAULT '[]';
+
 -- Replays.
 
 -- The next attempt is an extra one, after which the schedule goes on at `scheduled_at`.
 ALTER TABLE queue ADD COLUMN scheduled_at BIGINT;
+-- Someone has asked for the next attempt.
+ALTER TABLE queue ADD COLUMN by_hand INTEGER;
 -- The time that the receiver's `Retry-After` asked for.
 ALTER TABLE queue ADD COLUMN not_before BIGINT;
 -- It has died before, and counted towards disabling its webhook then. In `history`, a `reason` other
@@ -133,3 +145,56 @@ CREATE TABLE job_records (
     created_at BIGINT NOT NULL
 );
 CREATE INDEX job_records_by_realm ON job_records (realm, (key + 0));
+
+-- Warnings.
+
+-- When a webhook that still fails is reported, whether the operator has been told, and how its
+-- latest attempt failed. A row without `since` only keeps that the operator is owed good news.
+ALTER TABLE failing ADD COLUMN warn_at BIGINT;
+ALTER TABLE failing ADD COLUMN reported BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE failing ADD COLUMN last_failure TEXT;
+ALTER TABLE failing ADD COLUMN last_status BIGINT;
+-- What fails already is never reported, or the upgrade would write to all those tenants at once.
+UPDATE failing SET warn_at = 253402207200000;
+CREATE INDEX failing_by_warning ON failing (warn_at) WHERE warn_at IS NOT NULL;
+
+-- When its tenant was last sent a warning about it.
+ALTER TABLE webhooks ADD COLUMN warned_at BIGINT;
+CREATE INDEX webhooks_held ON webhooks (realm) WHERE hold IS NOT NULL;
+CREATE INDEX notices_by_webhook ON notices (webhook);
+
+-- Has one row while most tenants are failing.
+CREATE TABLE outage (
+    id BIGINT PRIMARY KEY,
+    since BIGINT NOT NULL,
+    judged_at BIGINT NOT NULL
+);
+
+-- Evidence.
+
+-- Where the attempt went and who asked for it, as `routes.rs` packs that. NULL before this schema.
+ALTER TABLE attempts ADD COLUMN route BIGINT;
+
+-- Every URL that a webhook has had.
+ALTER TABLE webhooks ADD COLUMN url_version BIGINT NOT NULL DEFAULT 1;
+CREATE TABLE urls (
+    webhook BIGINT NOT NULL,
+    version BIGINT NOT NULL,
+    url TEXT NOT NULL,
+    PRIMARY KEY (webhook, version)
+) /* WITHOUT ROWID */;
+INSERT INTO urls (webhook, version, url) SELECT key, 1, url FROM webhooks WHERE credentials IS NOT NULL;
+
+-- The IPv6 addresses that attempts went to, which are too long to be kept with each.
+CREATE TABLE addresses (
+    webhook BIGINT NOT NULL,
+    address TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    PRIMARY KEY (webhook, address)
+) /* WITHOUT ROWID */;
+
+-- As JSON, what the entry's action changed; and how many events or deliveries it touched.
+ALTER TABLE audit ADD COLUMN changes TEXT;
+ALTER TABLE audit ADD COLUMN touched BIGINT;
+
+ALTER TABLE api_keys ADD COLUMN last_used_at BIGINT;

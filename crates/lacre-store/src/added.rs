@@ -45,12 +45,24 @@ impl Tx<'_> {
         &mut self,
         events: impl IntoIterator<Item = &'e Event, IntoIter: Clone>,
     ) -> Result<Vec<RowId>> {
-        let events = events.into_iter();
-        let added = self.added_to(events.clone().map(|event| event.row_id))?;
-        Ok(events
-            .flat_map(Event::delivery_row_ids)
-            .chain(added.iter().map(|it| it.delivery))
-            .collect())
+        Ok(self.deliveries_of_each(events)?.concat())
+    }
+
+    pub fn deliveries_of_each<'e>(
+        &mut self,
+        events: impl IntoIterator<Item = &'e Event, IntoIter: Clone>,
+    ) -> Result<Vec<Vec<RowId>>> {
+        let (events, mut later) = (events.into_iter(), BTreeMap::<_, Vec<_>>::new());
+        for added in self.added_to(events.clone().map(|event| event.row_id))? {
+            later.entry(added.event).or_default().push(added.delivery);
+        }
+        let all = |event: &Event| {
+            event
+                .delivery_row_ids()
+                .chain(later.remove(&event.row_id).unwrap_or_default())
+                .collect()
+        };
+        Ok(events.map(all).collect())
     }
 
     /// Gives each event the row id of a new delivery, which the caller then queues. Of two

@@ -17,6 +17,7 @@ pub struct ApiKey {
     pub hint: String,
     pub grant: Grant,
     pub created_at: Timestamp,
+    pub last_used_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +26,8 @@ pub enum Grant {
     Tenant(Realm),
 }
 
-const SELECT: &str = "SELECT key, id, name, hint, tenant, access, created_at FROM api_keys";
+const SELECT: &str =
+    "SELECT key, id, name, hint, tenant, access, created_at, last_used_at FROM api_keys";
 
 fn read(row: &mut Row) -> Result<ApiKey> {
     Ok(ApiKey {
@@ -38,12 +40,13 @@ fn read(row: &mut Row) -> Result<ApiKey> {
             tenant => Grant::Tenant(tenant.realm(row.take()?)),
         },
         created_at: row.take()?,
+        last_used_at: row.take().ok(),
     })
 }
 
 impl Tx<'_> {
     pub fn insert_api_key(&mut self, api_key: &ApiKey, hash: &[u8]) -> Result<()> {
-        let ApiKey { row_id, id, name, hint, grant, created_at } = api_key;
+        let ApiKey { row_id, id, name, hint, grant, created_at, .. } = api_key;
         let (tenant, access) = match grant {
             Grant::Platform(scope) => (TenantId::PLATFORM, scope.as_str()),
             Grant::Tenant(realm) => (realm.tenant(), realm.environment().as_str()),
@@ -68,6 +71,19 @@ impl Tx<'_> {
         let sql =
             format!("{SELECT} WHERE tenant = $1 AND key + 0 < $2 ORDER BY key + 0 DESC LIMIT $3");
         self.query(&sql, &params![owner, before, limit], read)
+    }
+
+    /// Passes over a key that is being revoked.
+    pub fn note_keys_used(&mut self, row_ids: &[i64], at: Timestamp) -> Result<()> {
+        let free: Vec<i64> = self.column(
+            "SELECT key FROM api_keys WHERE key = ANY($1) AND coalesce(last_used_at, 0) < $2
+             FOR UPDATE SKIP LOCKED",
+            &params![row_ids.to_vec(), at],
+        )?;
+        self.execute(
+            "UPDATE api_keys SET last_used_at = $2 WHERE key = ANY($1)",
+            &params![free, at],
+        )
     }
 
     /// False when `owner` has no such key.

@@ -2,11 +2,15 @@
 //!
 //! Only an erasure changes it afterwards, by removing what the receiver answered.
 
+use std::collections::BTreeMap;
+
 use lacre_core::{FailureKind, RowId, Timestamp};
 
 use crate::{
-    Result, Tx,
+    Delivery, QueueRow, Result, Route, Tx,
     database::{Bulk, Kind, ToValue, params},
+    ids::numbers,
+    routes::Numbered,
 };
 
 /// One HTTP request of a delivery.
@@ -25,6 +29,15 @@ pub struct Attempt {
     pub response: Option<Vec<u8>>,
 }
 
+/// An attempt as it is read back.
+#[derive(Clone, Debug)]
+pub struct RecordedAttempt {
+    pub attempt: Attempt,
+    /// None for one from before routes were recorded.
+    pub route: Option<Route>,
+    pub url: Option<String>,
+}
+
 const INSERT: Bulk = Bulk {
     table: "attempts",
     columns: &[
@@ -36,15 +49,20 @@ const INSERT: Bulk = Bulk {
         ("failure", Kind::Text),
         ("error", Kind::Text),
         ("response", Kind::Bytes),
+        ("route", Kind::Int),
     ],
     on_conflict: "",
 };
 
 impl Tx<'_> {
-    pub fn insert_attempts(&mut self, attempts: &[(RowId, &Attempt)]) -> Result<()> {
-        let rows = attempts.iter().map(|(delivery, attempt)| {
+    pub fn insert_attempts(&mut self, attempts: &[(&QueueRow, &Attempt, Route)]) -> Result<()> {
+        let known = &mut Numbered::new();
+        let routes =
+            attempts.iter().map(|(row, _, route)| self.pack_route(row.webhook, *route, known));
+        let routes = routes.collect::<Result<Vec<_>>>()?;
+        let rows = attempts.iter().zip(&routes).map(|((row, attempt, _), route)| {
             [
-                delivery.to_value(),
+                row.row_id.to_value(),
                 attempt.number.to_value(),
                 attempt.started_at.to_value(),
                 attempt.duration_ms.to_value(),
@@ -52,28 +70,50 @@ impl Tx<'_> {
                 attempt.failure.to_value(),
                 attempt.error.to_value(),
                 attempt.response.to_value(),
+                route.to_value(),
             ]
         });
         self.insert(&INSERT, rows)
     }
 
-    /// Oldest first.
-    pub fn attempts(&mut self, delivery: RowId) -> Result<Vec<Attempt>> {
-        self.query(
-            "SELECT number, started_at, duration_ms, status, failure, error, response
-             FROM attempts WHERE delivery = $1 ORDER BY number",
-            &params![delivery],
-            |row| {
-                Ok(Attempt {
-                    number: row.take()?,
-                    started_at: row.take()?,
-                    duration_ms: row.take()?,
-                    status: row.take()?,
-                    failure: row.take()?,
-                    error: row.take()?,
-                    response: row.take()?,
-                })
-            },
-        )
+    /// By delivery, oldest first.
+    pub fn attempts(
+        &mut self,
+        deliveries: &[Delivery],
+        with_responses: bool,
+    ) -> Result<BTreeMap<RowId, Vec<RecordedAttempt>>> {
+        let webhooks = BTreeMap::from_iter(deliveries.iter().map(|it| (it.row_id, it.webhook)));
+        let sql = format!(
+            "SELECT delivery, route, number, started_at, duration_ms, status, failure, error, {}
+             FROM attempts WHERE delivery = ANY($1)",
+            if with_responses { "response" } else { "NULL" }
+        );
+        let mut rows = self.query(&sql, &params![numbers(webhooks.keys().copied())], |row| {
+            let (delivery, route): (RowId, Option<i64>) = (row.take()?, row.take()?);
+            let attempt = Attempt {
+                number: row.take()?,
+                started_at: row.take()?,
+                duration_ms: row.take()?,
+                status: row.take()?,
+                failure: row.take()?,
+                error: row.take()?,
+                response: row.take()?,
+            };
+            Ok((delivery, route, attempt))
+        })?;
+        rows.sort_by_key(|(delivery, _, attempt)| (*delivery, attempt.number));
+        let packed =
+            rows.iter().filter_map(|(delivery, route, _)| Some((webhooks[delivery], (*route)?)));
+        let mut routes = self.unpack_routes(&packed.collect::<Vec<_>>())?.into_iter();
+        let mut attempts = BTreeMap::<_, Vec<_>>::new();
+        for (delivery, packed, attempt) in rows {
+            let (route, url) = packed.and_then(|_| routes.next()).unzip();
+            attempts.entry(delivery).or_default().push(RecordedAttempt {
+                attempt,
+                route,
+                url: url.flatten(),
+            });
+        }
+        Ok(attempts)
     }
 }

@@ -1,16 +1,17 @@
 //! The audit log. An entry commits with the change that it records, and needs no lock of its own.
 //!
-//! Entries are never changed, and hold no secret or payload.
+//! Entries hold no secret or payload. They outlive their tenant, but what they say of its changes
+//! does not, since that may be personal data.
 
 use lacre_core::{Environment, Timestamp};
 
 use crate::{
     Result, Tx,
-    database::{Bulk, Kind, ToValue},
+    database::{Bulk, Kind, ToValue, params},
     transaction::Conditions,
 };
 
-/// Who did what. Entries hold names and ids only, so they can outlive what they describe.
+/// Who did what.
 #[derive(Clone, Debug)]
 pub struct AuditEntry {
     pub row_id: i64,
@@ -20,9 +21,13 @@ pub struct AuditEntry {
     pub tenant: Option<String>,
     pub environment: Option<Environment>,
     pub target: Option<String>,
+    /// As JSON.
+    pub changes: Option<String>,
+    /// How many events or deliveries it touched.
+    pub count: Option<u64>,
 }
 
-const COLUMNS: &str = "key, at, actor, action, tenant, environment, target";
+const COLUMNS: &str = "key, at, actor, action, tenant, environment, target, changes, touched";
 
 const INSERT: Bulk = Bulk {
     table: "audit",
@@ -34,6 +39,8 @@ const INSERT: Bulk = Bulk {
         ("tenant", Kind::Text),
         ("environment", Kind::Text),
         ("target", Kind::Text),
+        ("changes", Kind::Text),
+        ("touched", Kind::Int),
     ],
     on_conflict: "",
 };
@@ -49,9 +56,24 @@ impl Tx<'_> {
                 entry.tenant.to_value(),
                 entry.environment.to_value(),
                 entry.target.to_value(),
+                entry.changes.to_value(),
+                entry.count.to_value(),
             ]
         });
         self.insert(&INSERT, rows)
+    }
+
+    /// For work that takes several transactions.
+    pub fn add_to_audit_entry(&mut self, row_id: i64, count: u64) -> Result<()> {
+        self.execute(
+            "UPDATE audit SET touched = touched + $2 WHERE key = $1",
+            &params![row_id, count],
+        )
+    }
+
+    pub(crate) fn forget_changes_of(&mut self, tenant: &str) -> Result<()> {
+        let sql = "UPDATE audit SET changes = NULL WHERE tenant = $1 AND changes IS NOT NULL";
+        self.execute(sql, &params![tenant])
     }
 
     /// Newest first.
@@ -75,6 +97,8 @@ impl Tx<'_> {
                 tenant: row.take()?,
                 environment: row.take()?,
                 target: row.take()?,
+                changes: row.take()?,
+                count: row.take()?,
             })
         })
     }

@@ -11,6 +11,7 @@ use crate::{
     history::dead_letters_in_range,
     ids::numbers,
     listing::Listed,
+    terms::split_tags,
 };
 
 /// A dead letter, or a retry that is waiting.
@@ -31,6 +32,7 @@ pub struct Undelivered {
 pub struct EventFacts {
     pub row_id: RowId,
     pub event_type: String,
+    pub tags: Vec<String>,
     /// Of its data. None once erased.
     pub size: Option<usize>,
     fanout: usize,
@@ -119,10 +121,11 @@ impl Tx<'_> {
         &mut self,
         row_ids: impl Iterator<Item = RowId>,
     ) -> Result<BTreeMap<RowId, EventFacts>> {
-        let sql = "SELECT key, type, length(data), fanout FROM events WHERE key = ANY($1)";
+        let sql = "SELECT key, type, length(data), fanout, tags FROM events WHERE key = ANY($1)";
         let facts = self.query(sql, &params![numbers(row_ids)], |row| {
             let (row_id, event_type) = (row.take()?, row.take()?);
-            Ok((row_id, EventFacts { row_id, event_type, size: row.take()?, fanout: row.take()? }))
+            let (size, fanout, tags) = (row.take()?, row.take()?, split_tags(row.take()?));
+            Ok((row_id, EventFacts { row_id, event_type, tags, size, fanout }))
         });
         Ok(facts?.into_iter().collect())
     }

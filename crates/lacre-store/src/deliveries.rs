@@ -15,7 +15,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Delivery {
     pub row_id: RowId,
-    /// Without its data.
+    /// Without its data, tags and idempotency key.
     pub event: Event,
     pub webhook: WebhookId,
     pub webhook_id: String,
@@ -54,7 +54,7 @@ impl DeliveryFilter {
     }
 
     fn matches(&self, delivery: &Delivery) -> bool {
-        let EventFilter { realm, row_ids, event_type, subject } = &self.events;
+        let EventFilter { realm, row_ids, event_type, subject, .. } = &self.events;
         delivery.event.realm == *realm
             && row_ids.contains(delivery.row_id)
             && event_type.as_deref().is_none_or(|wanted| *wanted == *delivery.event.event_type)
@@ -73,11 +73,13 @@ impl Tx<'_> {
     /// Newest first.
     pub fn deliveries(&mut self, filter: &DeliveryFilter, limit: usize) -> Result<Vec<Delivery>> {
         let mut found = if let Some(id) = filter.event {
-            let event = self.event(id)?;
+            let has_tag =
+                |event: &Event| filter.events.tag.iter().all(|tag| event.tags.contains(tag));
+            let event = self.event(id)?.filter(has_tag);
             let row_ids = self.deliveries_of(&event)?;
             self.deliveries_by_row_id(row_ids)?
-        } else if filter.events.subject.is_some() {
-            self.deliveries_of_subject(filter, limit)?
+        } else if filter.events.has_term() {
+            self.deliveries_of_term(filter, limit)?
         } else {
             let row_ids = self.listed_row_ids(filter, Listed::Deliveries, limit)?;
             self.deliveries_by_row_id(row_ids)?
@@ -88,7 +90,7 @@ impl Tx<'_> {
         Ok(found)
     }
 
-    fn deliveries_of_subject(
+    fn deliveries_of_term(
         &mut self,
         filter: &DeliveryFilter,
         limit: usize,
@@ -112,7 +114,8 @@ impl Tx<'_> {
         Ok(found)
     }
 
-    fn deliveries_by_row_id(
+    /// In no order, and without those that have expired.
+    pub fn deliveries_by_row_id(
         &mut self,
         row_ids: impl IntoIterator<Item = RowId>,
     ) -> Result<Vec<Delivery>> {
@@ -129,7 +132,7 @@ impl Tx<'_> {
                  FROM {table} d CROSS JOIN events e
                  LEFT JOIN attempts a ON a.delivery = d.key AND a.number = d.attempts
                  WHERE e.key = d.key - d.position AND d.key = ANY($1)",
-                events::COLUMNS,
+                events::BRIEF_COLUMNS,
             )
         };
         let sql = format!(

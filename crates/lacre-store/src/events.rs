@@ -15,7 +15,7 @@ use crate::{
     database::{Bulk, Dialect, Kind, Row, ToValue, Value, params},
     ids::numbers,
     listing::Listed,
-    subjects,
+    terms,
 };
 
 #[derive(Clone, Debug)]
@@ -30,6 +30,7 @@ pub struct Event {
     pub fanout: usize,
     pub event_type: Arc<str>,
     pub subject: Option<String>,
+    pub tags: Vec<String>,
     pub idempotency_key: Option<String>,
     /// None once erased.
     pub data: Option<Arc<str>>,
@@ -67,11 +68,16 @@ pub struct EventFilter {
     pub row_ids: IdRange,
     pub event_type: Option<String>,
     pub subject: Option<String>,
+    pub tag: Option<String>,
 }
 
 impl EventFilter {
     pub fn all(realm: Realm) -> Self {
-        Self { realm, row_ids: IdRange::ALL, event_type: None, subject: None }
+        Self { realm, row_ids: IdRange::ALL, event_type: None, subject: None, tag: None }
+    }
+
+    pub(crate) fn has_term(&self) -> bool {
+        self.subject.is_some() || self.tag.is_some()
     }
 
     pub(crate) fn type_hash(&self) -> Option<i64> {
@@ -88,8 +94,17 @@ pub fn type_hash(event_type: &str) -> i64 {
 }
 
 /// All but `data`, which some queries replace.
-pub(crate) const COLUMNS: &str = "e.key, e.salt, e.realm, e.occurred_at, e.body_format, e.fanout,
-    e.type, coalesce(e.subject, e.hashed_subject), e.idempotency_key";
+const COLUMNS: &str = "e.key, e.salt, e.realm, e.occurred_at, e.body_format, e.fanout, e.type,
+    coalesce(e.subject, e.subject_2), e.tags, coalesce(e.idempotency_key, e.idempotency_key_2)";
+/// Without the tags and the idempotency key too, on the way to which SQLite reads all the data.
+pub(crate) const BRIEF_COLUMNS: &str = "e.key, e.salt, e.realm, e.occurred_at, e.body_format,
+    e.fanout, e.type, coalesce(e.subject, e.subject_2), NULL, NULL";
+
+/// Selects from the event that has the realm `$1` and the idempotency key `$2`.
+fn by_idempotency_key(columns: &str) -> String {
+    let select = format!("SELECT {columns} FROM events e WHERE e.realm = $1 AND");
+    format!("{select} e.idempotency_key_2 = $2 UNION ALL {select} e.idempotency_key = $2 LIMIT 1")
+}
 
 const INSERT: Bulk = Bulk {
     table: "events",
@@ -103,8 +118,9 @@ const INSERT: Bulk = Bulk {
         ("fanout", Kind::Int),
         ("type", Kind::Text),
         ("subject", Kind::Text),
-        ("hashed_subject", Kind::Text),
-        ("idempotency_key", Kind::Text),
+        ("subject_2", Kind::Text),
+        ("tags", Kind::Text),
+        ("idempotency_key_2", Kind::Text),
         ("receipt", Kind::Text),
         ("data", Kind::Bytes),
     ],
@@ -121,6 +137,7 @@ pub(crate) fn read(row: &mut Row) -> Result<Event> {
         fanout: row.take()?,
         event_type: row.take::<String>()?.into(),
         subject: row.take()?,
+        tags: terms::split_tags(row.take()?),
         idempotency_key: row.take()?,
         data: match row.0.next() {
             Some(Value::Bytes(data)) => Some(
@@ -137,19 +154,21 @@ impl Tx<'_> {
     pub fn insert_events(&mut self, events: &[(Arc<Event>, Option<Receipt>)]) -> Result<()> {
         let mut events = Vec::from_iter(events);
         let dialect = self.dialect();
-        self.insert_hashed_subjects(events.iter().map(|(event, _)| &**event))?;
+        self.insert_terms(events.iter().map(|(event, _)| &**event))?;
         // Each insert waits for any other of its key, so two commits in different orders would deadlock.
         if dialect == Dialect::Postgres {
             events.sort_by_key(|(event, _)| {
                 event.idempotency_key.as_deref().map(|key| (key, event.realm.0))
             });
         }
-        let receipts =
-            events.iter().map(|(_, receipt)| receipt.as_ref().map(serde_json::to_string));
-        let receipts = receipts.map(Option::transpose).collect::<Result<Vec<_>, _>>()?;
-        let rows = events.iter().zip(&receipts).map(|((event, _), receipt)| {
-            let [subject, hashed_subject] =
-                subjects::columns(event, dialect).map(|it| it.map_or(Value::Null, Value::Text));
+        let texts = events.iter().map(|(event, receipt)| {
+            let receipt = receipt.as_ref().map(serde_json::to_string).transpose()?;
+            Ok((terms::join_tags(&event.tags), receipt))
+        });
+        let texts = texts.collect::<Result<Vec<_>>>()?;
+        let rows = events.iter().zip(&texts).map(|((event, _), (tags, receipt))| {
+            let [subject, subject_2] = terms::subject_columns(event, dialect)
+                .map(|it| it.map_or(Value::Null, Value::Text));
             [
                 event.row_id.to_value(),
                 event.salt.to_value(),
@@ -160,7 +179,8 @@ impl Tx<'_> {
                 event.fanout.to_value(),
                 Value::Text(&event.event_type),
                 subject,
-                hashed_subject,
+                subject_2,
+                tags.to_value(),
                 event.idempotency_key.to_value(),
                 receipt.to_value(),
                 event.data.as_ref().map_or(Value::Null, |data| Value::Bytes(data.as_bytes())),
@@ -171,10 +191,7 @@ impl Tx<'_> {
 
     /// The events, without their data, that were accepted under these idempotency keys.
     pub fn receipts(&mut self, keys: &[(Realm, &str)]) -> Result<Vec<(Event, Receipt)>> {
-        let sql = format!(
-            "SELECT {COLUMNS}, NULL, e.receipt FROM events e
-             WHERE e.realm = $1 AND e.idempotency_key = $2 LIMIT 1"
-        );
+        let sql = by_idempotency_key(&format!("{COLUMNS}, NULL, e.receipt"));
         let lookups = keys.iter().map(|(realm, key)| [realm.to_value(), Value::Text(key)]);
         self.query_each(&sql, lookups, |row| Ok((read(row)?, row.take_json()?)))
     }
@@ -182,14 +199,12 @@ impl Tx<'_> {
     /// Like `enter_assuming`, and called after it: the transaction fails if any of the idempotency
     /// keys has been used. That spares the round trip of `receipts`.
     pub fn assume_keys_unused(&mut self, keys: &[(Realm, &str)]) -> Result<()> {
-        let sql = "SELECT 1 FROM events WHERE realm = $1 AND idempotency_key = $2 LIMIT 1";
-        let sets = keys.iter().flat_map(|(realm, key)| [realm.to_value(), Value::Text(key)]);
-        match keys.is_empty() {
-            true => Ok(()),
-            false => {
-                self.connection.assume_none(sql, &[Kind::Int, Kind::Text], &Vec::from_iter(sets))
-            }
+        if keys.is_empty() {
+            return Ok(());
         }
+        let sets = keys.iter().flat_map(|(realm, key)| [realm.to_value(), Value::Text(key)]);
+        let (sql, kinds) = (by_idempotency_key("1"), [Kind::Int, Kind::Text]);
+        self.connection.assume_none(&sql, &kinds, &Vec::from_iter(sets))
     }
 
     pub fn events_by_row_id(
@@ -212,18 +227,19 @@ impl Tx<'_> {
         Ok(self.events_by_row_id([id.row_id()])?.pop().filter(|event| event.id() == id))
     }
 
-    /// Newest first, with the size of each one's data in place of the data.
+    /// Newest first, with the size of each one's data in place of its data, tags and idempotency key.
     pub fn events(&mut self, filter: &EventFilter, limit: usize) -> Result<Vec<(Event, usize)>> {
-        let row_ids = match &filter.subject {
-            Some(subject) => numbers(self.row_ids_of_subject(subject, filter, limit)?),
-            None => numbers(self.listed_row_ids(
+        let row_ids = match filter.has_term() {
+            true => numbers(self.row_ids_of_term(filter, limit)?),
+            false => numbers(self.listed_row_ids(
                 &DeliveryFilter::of(filter.clone()),
                 Listed::Events,
                 limit,
             )?),
         };
         let sql = format!(
-            "SELECT {COLUMNS}, NULL, coalesce(length(e.data), 0) FROM events e WHERE e.key = ANY($1)"
+            "SELECT {BRIEF_COLUMNS}, NULL, coalesce(length(e.data), 0) FROM events e
+             WHERE e.key = ANY($1)"
         );
         let mut found = self.query(&sql, &params![row_ids], |row| Ok((read(row)?, row.take()?)))?;
         found.sort_by_key(|(event, _)| Reverse(event.row_id));

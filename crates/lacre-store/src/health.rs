@@ -14,7 +14,8 @@ impl Tx<'_> {
     /// Those that have failed since their last success, newest first.
     pub fn failing_webhooks(&mut self, before: i64, limit: usize) -> Result<Vec<Webhook>> {
         let row_ids: Vec<i64> = self.column(
-            "SELECT webhook FROM failing WHERE webhook < $1 ORDER BY webhook DESC LIMIT $2",
+            "SELECT webhook FROM failing WHERE webhook < $1 AND since IS NOT NULL
+             ORDER BY webhook DESC LIMIT $2",
             &params![before, limit],
         )?;
         self.webhooks_where("key = ANY($1) ORDER BY key DESC", &params![row_ids])
@@ -33,33 +34,74 @@ impl Tx<'_> {
     /// Leaves out the healthy ones.
     pub fn health(&mut self, row_ids: &[WebhookId]) -> Result<BTreeMap<WebhookId, Health>> {
         let rows = self.query(
-            "SELECT webhook, consecutive_failures, since FROM failing WHERE webhook = ANY($1)",
+            "SELECT webhook, consecutive_failures, since, warn_at, reported, last_failure, last_status
+             FROM failing WHERE webhook = ANY($1)",
             &params![webhook_numbers(row_ids)],
             |row| {
                 // A damaged count starts again, and fails nobody's settling.
-                let (webhook, consecutive_failures) = (row.take()?, row.take().unwrap_or(0));
-                Ok((webhook, Health { consecutive_failures, failing_since: row.take().ok() }))
+                let webhook = row.take()?;
+                let health = Health {
+                    consecutive_failures: row.take().unwrap_or(0),
+                    failing_since: row.take().ok(),
+                    warn_at: row.take().ok(),
+                    is_reported: row.take().unwrap_or(false),
+                    last_failure: row.take().ok(),
+                    last_status: row.take().ok(),
+                };
+                Ok((webhook, health))
             },
         )?;
         Ok(rows.into_iter().collect())
     }
 
+    /// Keeps only that a webhook was reported, so that its next success is reported too.
     pub fn clear_health(&mut self, row_ids: &[WebhookId]) -> Result<()> {
+        let row_ids = webhook_numbers(row_ids);
         self.execute(
-            "DELETE FROM failing WHERE webhook = ANY($1)",
-            &params![webhook_numbers(row_ids)],
+            "DELETE FROM failing WHERE webhook = ANY($1) AND reported = 0",
+            &params![row_ids],
+        )?;
+        self.execute(
+            "UPDATE failing SET consecutive_failures = 0, since = NULL, warn_at = NULL,
+                 last_failure = NULL, last_status = NULL
+             WHERE webhook = ANY($1)",
+            &params![row_ids],
         )
     }
 
     pub fn set_health(&mut self, webhook: WebhookId, health: Health) -> Result<()> {
         if health == Health::default() {
-            return self.clear_health(&[webhook]);
+            return self.execute("DELETE FROM failing WHERE webhook = $1", &params![webhook]);
         }
+        let Health {
+            consecutive_failures,
+            failing_since,
+            warn_at,
+            is_reported,
+            last_failure,
+            last_status,
+        } = health;
         self.execute(
-            "INSERT INTO failing (webhook, consecutive_failures, since) VALUES ($1, $2, $3)
-             ON CONFLICT (webhook) DO UPDATE SET consecutive_failures = $2, since = $3",
-            &params![webhook, health.consecutive_failures, health.failing_since],
+            "INSERT INTO failing
+                 (webhook, consecutive_failures, since, warn_at, reported, last_failure, last_status)
+             VALUES ($1, $2, $3, $4, $5, $6, $7)
+             ON CONFLICT (webhook) DO UPDATE SET consecutive_failures = $2, since = $3,
+                 warn_at = $4, reported = $5, last_failure = $6, last_status = $7",
+            &params![webhook, consecutive_failures, failing_since, warn_at, is_reported, last_failure, last_status],
         )
+    }
+
+    /// How many active webhooks have failed since their last success, and how many are held.
+    pub fn count_troubled_webhooks(&mut self) -> Result<(i64, i64)> {
+        const IS_ACTIVE: &str = "disabled_at IS NULL AND length(credentials) > 0";
+        let sql = format!(
+            "SELECT (SELECT count(*) FROM failing WHERE since IS NOT NULL
+                     AND (SELECT 1 FROM webhooks WHERE key = webhook AND {IS_ACTIVE}) = 1),
+                 (SELECT count(*) FROM (
+                     SELECT key FROM webhooks WHERE hold IS NOT NULL AND {IS_ACTIVE}
+                     UNION SELECT webhook FROM lanes WHERE at_capacity = 1) held)"
+        );
+        self.one(&sql, &[], |row| Ok((row.take()?, row.take()?)))
     }
 
     pub fn set_hold(&mut self, webhook: &Webhook, hold: Option<Hold>) -> Result<()> {

@@ -141,7 +141,7 @@ impl Tx<'_> {
              RETURNING key, position, realm, webhook, type_hash, size,
                  CASE WHEN attempts BETWEEN 0 AND 2147483647 THEN attempts ELSE
                      (SELECT max(number) FROM attempts WHERE delivery = history.key) END,
-                 0, 0, 0, CASE WHEN reason <> $2 THEN 1 ELSE counted END, NULL,
+                 0, 0, 0, CASE WHEN reason <> $2 THEN 1 ELSE counted END, NULL, 0,
                  status, reason, ended_at"
         );
         let taken =
@@ -186,6 +186,26 @@ impl Tx<'_> {
             found.extend(self.query(&sql, &params![realm], |row| Ok((row.take()?, row.take()?)))?);
         }
         Ok(found)
+    }
+
+    /// Newest first, the webhooks that have dead letters, deleted ones too: each with its realm and id.
+    pub fn webhooks_with_dead_letters(
+        &mut self,
+        before: i64,
+        limit: usize,
+    ) -> Result<Vec<(WebhookId, Realm, String)>> {
+        let sql = format!(
+            "WITH RECURSIVE found (last) AS (
+                 SELECT CAST($1 AS BIGINT)
+                 UNION ALL
+                 SELECT (SELECT webhook FROM history WHERE status = {DEAD} AND webhook < last
+                         ORDER BY webhook DESC LIMIT 1)
+                 FROM found WHERE last IS NOT NULL)
+             SELECT last, (SELECT realm FROM webhooks WHERE key = last),
+                 (SELECT id FROM webhooks WHERE key = last)
+             FROM found WHERE last < $1 AND (SELECT 1 FROM webhooks WHERE key = last) = 1 LIMIT $2"
+        );
+        self.query(&sql, &params![before, limit], |row| Ok((row.take()?, row.take()?, row.take()?)))
     }
 
     /// The active webhooks that have dead letters, or pending deliveries that wait.

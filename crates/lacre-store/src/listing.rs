@@ -87,7 +87,7 @@ impl Search<'_> {
 }
 
 impl Tx<'_> {
-    /// Heeds all of the filter but its `event` and `subject`.
+    /// Heeds all of the filter but its `event`, `subject` and `tag`.
     pub(crate) fn listed_row_ids(
         &mut self,
         filter: &DeliveryFilter,

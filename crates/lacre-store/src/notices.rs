@@ -1,21 +1,26 @@
-//! Emails that have yet to be sent. One is stored with the disabling that it tells of.
+//! Emails that have yet to be sent. One is stored with the disabling or the warning that it tells of.
 //!
-//! A notice stays until its email has gone, so it is sent at least once. Its due time is also its
-//! claim: a node that takes it makes it due later.
+//! A notice stays until its email has gone or it is no longer true, so it is sent at least once. Its
+//! due time is also its claim: a node that takes it makes it due later.
 
 use lacre_core::{DisabledReason, Timestamp};
 
 use crate::{
     Realm, Result, TenantId, Tx, WebhookId,
     database::{Row, params},
+    ids::webhook_numbers,
 };
+
+/// Stored as the reason of a warning.
+pub(crate) const WARNING: &str = "failing";
 
 #[derive(Clone, Debug)]
 pub struct Notice {
     pub row_id: i64,
     pub webhook: WebhookId,
     pub realm: Realm,
-    pub reason: DisabledReason,
+    /// Why the webhook was disabled. None for a warning that it is failing.
+    pub reason: Option<DisabledReason>,
     pub last_status: Option<u16>,
     pub consecutive_failures: u32,
     pub created_at: Timestamp,
@@ -33,7 +38,7 @@ fn read(row: &mut Row) -> Result<Notice> {
         row_id: row.take()?,
         webhook: row.take()?,
         realm: row.take()?,
-        reason: row.take()?,
+        reason: row.take().ok(),
         last_status: row.take()?,
         consecutive_failures: row.take()?,
         created_at: row.take()?,
@@ -53,7 +58,7 @@ impl Tx<'_> {
                 notice.row_id,
                 notice.webhook,
                 notice.realm,
-                notice.reason,
+                notice.reason.map_or(WARNING, DisabledReason::as_str),
                 notice.last_status,
                 notice.consecutive_failures,
                 notice.created_at,
@@ -81,6 +86,13 @@ impl Tx<'_> {
 
     pub fn delete_notice(&mut self, row_id: i64) -> Result<()> {
         self.execute("DELETE FROM notices WHERE key = $1", &params![row_id])
+    }
+
+    pub fn withdraw_notices(&mut self, webhooks: &[WebhookId]) -> Result<()> {
+        self.execute(
+            "DELETE FROM notices WHERE webhook = ANY($1)",
+            &params![webhook_numbers(webhooks)],
+        )
     }
 
     pub fn due_notice(&mut self, now: Timestamp) -> Result<Option<Notice>> {

@@ -91,6 +91,20 @@ impl Tx<'_> {
         )
     }
 
+    /// The bytes that the store's tables and indexes take on disk.
+    pub fn size(&mut self) -> Result<i64> {
+        let sql = match self.dialect() {
+            Dialect::Sqlite => {
+                "SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()"
+            }
+            Dialect::Postgres => {
+                "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
+                 WHERE relnamespace = 'lacre'::regnamespace AND relkind = 'r'"
+            }
+        };
+        self.scalar(sql, &[])
+    }
+
     pub fn branding(&mut self) -> Result<Branding> {
         let stored: Option<String> =
             self.scalar("SELECT branding FROM platform WHERE id = 0", &[])?;

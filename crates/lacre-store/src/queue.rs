@@ -6,7 +6,7 @@
 use lacre_core::{RowId, Timestamp};
 
 use crate::{
-    Ending, NodeId, Realm, Result, Tx, WebhookId,
+    Ending, NodeId, Realm, Result, Tx, Webhook, WebhookId,
     database::{Bulk, Kind, Row, ToValue, Value, params},
     ids::numbers,
 };
@@ -27,22 +27,54 @@ pub struct QueueRow {
     pub scheduled_attempts: u32,
     /// The generation of the secret that was current when the schedule began.
     pub secret: u32,
-    /// It was made while its webhook's event types could not be read, and may not be wanted.
+    /// It was made while its webhook's event types or tags could not be read, and may not be wanted.
     pub provisional: bool,
     /// It has died before, and counted towards disabling its webhook then.
     pub counted: bool,
     /// Set while its next attempt is an extra one: when its schedule goes on.
     pub scheduled_at: Option<Timestamp>,
+    /// Someone has asked for its next attempt.
+    pub by_hand: bool,
 }
 
 impl QueueRow {
+    /// A delivery that has had no attempt, of an event with that type's hash and that size.
+    pub fn new(
+        (event, row_id): (RowId, RowId),
+        webhook: &Webhook,
+        (type_hash, size): (i64, usize),
+    ) -> Self {
+        Self {
+            row_id,
+            position: (row_id.0 - event.0) as u32,
+            realm: webhook.realm,
+            webhook: webhook.row_id,
+            type_hash,
+            size,
+            attempts: 0,
+            scheduled_attempts: 0,
+            secret: webhook.credentials.keyring.current().generation,
+            provisional: webhook.damage.hides_subscription(),
+            counted: false,
+            scheduled_at: None,
+            by_hand: false,
+        }
+    }
+
     pub fn event(&self) -> RowId {
         RowId(self.row_id.0 - i64::from(self.position))
     }
 
-    /// The same delivery at the start of a fresh schedule.
+    /// The same delivery at the start of a fresh schedule, which only a replay gives it.
     pub fn restarted(self, secret: u32) -> Self {
-        Self { scheduled_attempts: 0, secret, provisional: false, scheduled_at: None, ..self }
+        Self {
+            scheduled_attempts: 0,
+            secret,
+            provisional: false,
+            scheduled_at: None,
+            by_hand: true,
+            ..self
+        }
     }
 
     pub(crate) fn read(row: &mut Row) -> Result<Self> {
@@ -59,6 +91,7 @@ impl QueueRow {
             provisional: row.take()?,
             counted: row.take()?,
             scheduled_at: row.take()?,
+            by_hand: row.take()?,
         })
     }
 
@@ -77,13 +110,14 @@ impl QueueRow {
             provisional: row.take().unwrap_or_default(),
             counted: row.take().unwrap_or_default(),
             scheduled_at: row.take().unwrap_or_default(),
+            by_hand: row.take().unwrap_or_default(),
         })
     }
 }
 
 pub(crate) const QUEUE_ROW: &str =
     "key, position, realm, webhook, type_hash, size, attempts, scheduled_attempts, secret,
-     provisional, coalesce(counted, 0), scheduled_at";
+     provisional, coalesce(counted, 0), scheduled_at, coalesce(by_hand, 0)";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Queued {
@@ -106,7 +140,10 @@ impl Queued {
 
     fn is_plain(&self) -> bool {
         let Self { row, not_before, job, .. } = self;
-        !row.counted && row.scheduled_at.is_none() && not_before.is_none() && job.is_none()
+        !(row.counted || row.by_hand)
+            && row.scheduled_at.is_none()
+            && not_before.is_none()
+            && job.is_none()
     }
 
     /// From the columns `QUEUED`, which follow those of `queue_row`.
@@ -121,9 +158,8 @@ impl Queued {
         })
     }
 
-    fn values(&self) -> [Value<'_>; COLUMNS.len()] {
-        let Self { row, due, node, not_before, job, was } = self;
-        let [status, reason] = was.as_ref().map_or([Value::Null; 2], |(ending, _)| ending.values());
+    fn plain_values(&self) -> [Value<'_>; PLAIN] {
+        let Self { row, due, node, .. } = self;
         [
             row.row_id.to_value(),
             row.position.to_value(),
@@ -138,6 +174,14 @@ impl Queued {
             due.to_value(),
             node.to_value(),
             Value::Int(0),
+        ]
+    }
+
+    fn values(&self) -> [Value<'_>; COLUMNS.len()] {
+        let (Self { row, not_before, job, was, .. }, plain) = (self, self.plain_values());
+        let [status, reason] = was.as_ref().map_or([Value::Null; 2], |(ending, _)| ending.values());
+        let rest = [
+            row.by_hand.to_value(),
             row.counted.to_value(),
             row.scheduled_at.to_value(),
             not_before.to_value(),
@@ -145,13 +189,14 @@ impl Queued {
             status,
             reason,
             was.as_ref().map_or(Value::Null, |(_, ended_at)| ended_at.to_value()),
-        ]
+        ];
+        std::array::from_fn(|index| if index < PLAIN { plain[index] } else { rest[index - PLAIN] })
     }
 }
 
 const QUEUED: &str = "due, node, not_before, job, was_status, was_reason, was_ended_at";
 
-const COLUMNS: [(&str, Kind); 20] = [
+const COLUMNS: [(&str, Kind); 21] = [
     ("key", Kind::Int),
     ("position", Kind::Int),
     ("realm", Kind::Int),
@@ -165,6 +210,7 @@ const COLUMNS: [(&str, Kind); 20] = [
     ("due", Kind::Int),
     ("node", Kind::Int),
     ("replay", Kind::Int),
+    ("by_hand", Kind::Int),
     ("counted", Kind::Int),
     ("scheduled_at", Kind::Int),
     ("not_before", Kind::Int),
@@ -183,13 +229,11 @@ impl Tx<'_> {
             self.wake_lane(waiting.row.webhook, waiting.row.realm, waiting.due);
         }
         let into = |columns| Bulk { table: "queue", columns, on_conflict: "" };
-        let rows = deliveries.iter().map(Queued::values);
         match deliveries.iter().all(Queued::is_plain) {
             true => {
-                let rows = rows.map(|row| std::array::from_fn::<_, PLAIN, _>(|index| row[index]));
-                self.insert(&into(&COLUMNS[..PLAIN]), rows)
+                self.insert(&into(&COLUMNS[..PLAIN]), deliveries.iter().map(Queued::plain_values))
             }
-            false => self.insert(&into(&COLUMNS), rows),
+            false => self.insert(&into(&COLUMNS), deliveries.iter().map(Queued::values)),
         }
     }
 
@@ -262,11 +306,11 @@ impl Tx<'_> {
         Ok(taken.into_iter().map(|(row, _)| row).collect())
     }
 
-    /// Moves a waiting delivery's next attempt, and stores its `scheduled_at`.
+    /// Moves a waiting delivery's next attempt, and stores its `scheduled_at` and `by_hand`.
     pub fn reschedule(&mut self, row: &QueueRow, due: Timestamp) -> Result<()> {
         self.wake_lane(row.webhook, row.realm, due);
-        let sql = "UPDATE queue SET due = $2, scheduled_at = $3 WHERE key = $1";
-        self.execute(sql, &params![row.row_id, due, row.scheduled_at])
+        let sql = "UPDATE queue SET due = $2, scheduled_at = $3, by_hand = $4 WHERE key = $1";
+        self.execute(sql, &params![row.row_id, due, row.scheduled_at, row.by_hand])
     }
 
     /// Asks for one more attempt as soon as the one in flight ends.

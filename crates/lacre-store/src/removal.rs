@@ -67,7 +67,7 @@ impl Tx<'_> {
         Ok((end, more))
     }
 
-    /// Removes payloads, subjects and responses, and cancels what could still be sent.
+    /// Removes payloads, subjects, tags and responses, and cancels what could still be sent.
     pub fn erase_events(&mut self, events: &[Event], now: Timestamp) -> Result<()> {
         let row_ids = self.deliveries_of(events)?;
         let deliveries = || row_ids.iter().copied();
@@ -81,9 +81,10 @@ impl Tx<'_> {
             &params![numbers(deliveries())],
         )?;
         let events = numbers(events.iter().map(|event| event.row_id));
-        self.delete_hashed_subjects(&events)?;
+        self.delete_terms(&events)?;
         self.execute(
-            "UPDATE events SET data = NULL, subject = NULL, hashed_subject = NULL WHERE key = ANY($1)",
+            "UPDATE events SET data = NULL, subject = NULL, subject_2 = NULL, tags = NULL
+             WHERE key = ANY($1)",
             &params![events],
         )
     }
@@ -133,7 +134,7 @@ impl Tx<'_> {
     ) -> Result<()> {
         self.execute("DELETE FROM attempts WHERE delivery = ANY($1)", &params![deliveries])?;
         let events = numbers(events);
-        self.delete_hashed_subjects(&events)?;
+        self.delete_terms(&events)?;
         // A purge may come to an added delivery later, and its row id is not spare until then.
         self.execute(
             "DELETE FROM added_deliveries WHERE event = ANY($1)

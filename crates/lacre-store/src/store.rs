@@ -108,8 +108,8 @@ struct Inner {
     reservation: Option<File>,
     /// The dead rows of the queue that the last vacuum had to leave.
     unreclaimed: AtomicI64,
-    /// The hash at which `index_subjects` goes on.
-    next_subject: AtomicI64,
+    /// The hash at which `index_terms` goes on.
+    next_term: AtomicI64,
 }
 
 impl Store {
@@ -171,7 +171,7 @@ impl Store {
                 writers: Arc::new(Semaphore::new(writers)),
                 changing: Mutex::default(),
                 unreclaimed: AtomicI64::new(0),
-                next_subject: AtomicI64::new(i64::MIN),
+                next_term: AtomicI64::new(i64::MIN),
                 reservation,
             }),
             bulk_time,
@@ -313,18 +313,18 @@ impl Store {
         }
     }
 
-    /// Indexes some of the subjects that SQLite left for later. True when there may be more.
-    pub async fn index_subjects(&self) -> Result<bool> {
+    /// Indexes some of the subjects and tags that SQLite left for later. True when there may be more.
+    pub async fn index_terms(&self) -> Result<bool> {
         if self.takes_several_writers() {
             return Ok(false);
         }
-        let from = self.0.next_subject.load(Ordering::Relaxed);
-        let Some((mut events, next)) = self.read(move |tx| tx.subjects_to_move(from)).await? else {
+        let from = self.0.next_term.load(Ordering::Relaxed);
+        let Some((mut events, next)) = self.read(move |tx| tx.terms_to_move(from)).await? else {
             return Ok(false);
         };
-        self.0.next_subject.store(next, Ordering::Relaxed);
+        self.0.next_term.store(next, Ordering::Relaxed);
         while !events.is_empty() {
-            events = self.write_unlocked(move |tx| tx.move_subjects(events)).await?;
+            events = self.write_unlocked(move |tx| tx.move_terms(events)).await?;
         }
         Ok(true)
     }

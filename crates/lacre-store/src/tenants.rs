@@ -126,13 +126,14 @@ impl Tx<'_> {
                 &format!("DELETE FROM webhooks WHERE realm = ANY($1) AND credentials {state} RETURNING key"),
                 &params![realms],
             )?;
-            for table in ["failing", "lanes", "lane_leases"] {
+            for table in ["failing", "lanes", "lane_leases", "urls", "addresses"] {
                 self.execute(
                     &format!("DELETE FROM {table} WHERE webhook = ANY($1)"),
                     &params![webhooks],
                 )?;
             }
         }
+        self.forget_changes_of(&tenant.id)?;
         self.execute("DELETE FROM logins WHERE realm = ANY($1)", &params![realms])?;
         self.execute("DELETE FROM notices WHERE realm = ANY($1)", &params![realms])?;
         self.execute("DELETE FROM job_records WHERE realm = ANY($1)", &params![realms])?;

@@ -108,6 +108,19 @@ impl<'a> Tx<'a> {
         }
     }
 
+    /// Deletes the rows that have these values in the columns of `bulk`, which are integers and make
+    /// up the table's primary key.
+    pub(crate) fn delete_each<'v, const WIDTH: usize>(
+        &mut self,
+        bulk: &Bulk,
+        rows: impl IntoIterator<Item = [Value<'v>; WIDTH]>,
+    ) -> Result<()> {
+        match rows.into_iter().collect::<Vec<_>>() {
+            rows if rows.is_empty() => Ok(()),
+            rows => self.connection.delete(bulk, rows.as_flattened()),
+        }
+    }
+
     pub(crate) fn query<T>(
         &mut self,
         sql: &str,

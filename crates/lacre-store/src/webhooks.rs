@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, fmt};
 
 use lacre_core::{
     DisabledReason, Timestamp,
-    rules::{Hold, Keyring},
+    rules::{self, Hold, Keyring},
 };
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +24,10 @@ pub struct Webhook {
     pub id: String,
     pub realm: Realm,
     pub url: String,
+    /// As it was read. Saving a new URL raises it in the store.
+    pub url_version: u32,
     pub events: Vec<String>,
+    pub tags: Vec<String>,
     pub description: String,
     pub credentials: Credentials,
     pub max_concurrency: Option<u32>,
@@ -39,6 +42,13 @@ pub struct Webhook {
     pub damage: Damage,
 }
 
+impl Webhook {
+    /// Whether it subscribes to an event with that type and those tags.
+    pub fn wants(&self, event_type: &str, tags: &[String]) -> bool {
+        rules::subscribes(&self.events, event_type) && rules::shares_tag(&self.tags, tags)
+    }
+}
+
 /// The columns of a webhook's row that cannot be decoded.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Damage(Vec<&'static str>);
@@ -50,6 +60,11 @@ impl Damage {
 
     pub fn columns(&self) -> &[&'static str] {
         &self.0
+    }
+
+    /// Whether the webhook only seems to want every event.
+    pub fn hides_subscription(&self) -> bool {
+        self.0.iter().any(|column| matches!(*column, "events" | "tags"))
     }
 
     /// Says that the column's placeholder has been replaced with a real value.
@@ -91,7 +106,8 @@ pub struct Disabling {
 }
 
 const COLUMNS: &str = "key, id, realm, url, events, description, credentials, max_concurrency,
-    rate_limit, disabled_at, disabled_reason, expires_at, created_at, hold, held_until";
+    rate_limit, disabled_at, disabled_reason, expires_at, created_at, hold, held_until, tags,
+    url_version";
 
 const SAVE: Bulk = Bulk {
     table: "webhooks",
@@ -109,12 +125,15 @@ const SAVE: Bulk = Bulk {
         ("disabled_reason", Kind::Text),
         ("expires_at", Kind::Int),
         ("created_at", Kind::Int),
+        ("tags", Kind::Text),
     ],
     on_conflict: "ON CONFLICT (key) DO UPDATE SET url = excluded.url, events = excluded.events,
                   description = excluded.description, credentials = excluded.credentials,
                   max_concurrency = excluded.max_concurrency, rate_limit = excluded.rate_limit,
                   disabled_at = excluded.disabled_at, disabled_reason = excluded.disabled_reason,
-                  expires_at = excluded.expires_at,
+                  expires_at = excluded.expires_at, tags = excluded.tags,
+                  url_version = webhooks.url_version
+                      + CASE WHEN webhooks.url = excluded.url THEN 0 ELSE 1 END,
                   hold = CASE WHEN webhooks.url = excluded.url THEN webhooks.hold END",
 };
 
@@ -144,6 +163,8 @@ fn read(row: &mut Row, master_key: &MasterKey) -> Result<Webhook> {
         created_at: row.take().unwrap_or(Timestamp::MIN),
         hold: Option::zip(row.take().ok(), row.take().ok())
             .map(|(reason, until)| Hold { reason, until }),
+        tags: damage.check("tags", row.take_json()).unwrap_or_default(),
+        url_version: row.take().unwrap_or_default(),
         id,
         damage,
     })
@@ -165,10 +186,14 @@ impl Tx<'_> {
             }
             let credentials = serde_json::to_vec(&webhook.credentials)?;
             let sealed = self.master_key.seal(&webhook.id, &credentials);
-            Ok((serde_json::to_string(&webhook.events)?, sealed))
+            Ok((
+                serde_json::to_string(&webhook.events)?,
+                serde_json::to_string(&webhook.tags)?,
+                sealed,
+            ))
         };
         let encoded = webhooks.iter().map(encode).collect::<Result<Vec<_>>>()?;
-        let rows = webhooks.iter().zip(&encoded).map(|(webhook, (events, sealed))| {
+        let rows = webhooks.iter().zip(&encoded).map(|(webhook, (events, tags, sealed))| {
             let disabled = webhook.disabled.as_ref();
             [
                 webhook.row_id.to_value(),
@@ -184,9 +209,11 @@ impl Tx<'_> {
                 disabled.map_or(Value::Null, |disabled| disabled.reason.to_value()),
                 webhook.expires_at.to_value(),
                 webhook.created_at.to_value(),
+                tags.to_value(),
             ]
         });
-        self.insert(&SAVE, rows)
+        self.insert(&SAVE, rows)?;
+        self.keep_urls(&webhooks.iter().map(|webhook| webhook.row_id).collect::<Vec<_>>())
     }
 
     /// The key cannot change during a transaction that writes.
@@ -201,16 +228,13 @@ impl Tx<'_> {
     pub fn delete_webhook(&mut self, webhook: &Webhook) -> Result<()> {
         self.mark_changed(&[webhook.realm.tenant()])?;
         self.execute(
-            "UPDATE webhooks SET credentials = NULL, url = '', description = '',
-                 disabled_at = NULL, disabled_reason = NULL, expires_at = NULL
+            "UPDATE webhooks SET credentials = NULL, url = '', description = '', tags = '[]',
+                 hold = NULL, disabled_at = NULL, disabled_reason = NULL, expires_at = NULL
              WHERE key = $1",
             &params![webhook.row_id],
         )?;
-        self.execute(
-            "DELETE FROM notices WHERE realm = $1 AND webhook = $2",
-            &params![webhook.realm, webhook.row_id],
-        )?;
-        self.clear_health(&[webhook.row_id])
+        self.withdraw_notices(&[webhook.row_id])?;
+        self.set_health(webhook.row_id, Default::default())
     }
 
     /// Oldest first.

@@ -13,7 +13,8 @@ use serde_json::{Map, Value};
 use toml::Spanned;
 
 use super::{
-    AddedValue, DeliveryPolicy, DisablePolicy, RotationPolicy, WebhookPolicy, value::Period,
+    AddedValue, DeliveryPolicy, DisablePolicy, NoticePolicy, RotationPolicy, WebhookPolicy,
+    value::Period,
 };
 use crate::IdFormat;
 
@@ -50,6 +51,8 @@ pub struct ContractFile {
     pub rotation: Option<Spanned<RotationPolicy>>,
     #[serde(default)]
     pub disabling: DisablePolicy,
+    #[serde(default)]
+    pub notices: NoticePolicy,
     #[serde(default)]
     pub webhooks: WebhookPolicy,
     #[serde(default)]

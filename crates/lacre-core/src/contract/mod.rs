@@ -26,8 +26,8 @@ pub use lacre_signature::{self as signature, Scheme, SecretError};
 pub use library::{ContractError, Contracts};
 pub use location::Location;
 pub use policy::{
-    DeliveryPolicy, DisablePolicy, RotationMode, RotationPolicy, SignatureOrder, StatusSet,
-    WebhookPolicy,
+    DeliveryPolicy, DisablePolicy, NoticePolicy, RotationMode, RotationPolicy, SignatureOrder,
+    StatusSet, WebhookPolicy,
 };
 pub use reserved::{MAX_HEADER_NAME_BYTES, MAX_HEADER_VALUE_BYTES, reserved_header};
 
@@ -48,6 +48,7 @@ pub struct Contract {
     pub delivery: DeliveryPolicy,
     pub rotation: RotationPolicy,
     pub disabling: DisablePolicy,
+    pub notices: NoticePolicy,
     pub webhooks: WebhookPolicy,
     /// The members that are added to every event's `data`.
     pub added: Vec<(String, AddedValue)>,

@@ -175,6 +175,21 @@ pub struct DisablePolicy {
     pub after_failing_for: Option<Duration>,
 }
 
+/// When a tenant and the operator are warned.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NoticePolicy {
+    /// A webhook that has only failed for so long is reported.
+    #[serde(deserialize_with = "duration")]
+    pub failing_after: Duration,
+}
+
+impl Default for NoticePolicy {
+    fn default() -> Self {
+        Self { failing_after: Duration::from_hours(1) }
+    }
+}
+
 /// Which webhooks a tenant may have.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::Decision;
-use crate::{DeadReason, DisabledReason, Timestamp, contract::DisablePolicy};
+use crate::{DeadReason, DisabledReason, FailureKind, Timestamp, contract::DisablePolicy};
 
 const OUTAGE: Duration = Duration::from_mins(1);
 const COLLECTS_WHILE_DISABLED: Duration = Duration::from_hours(30 * 24);
@@ -13,6 +13,13 @@ pub struct Health {
     pub consecutive_failures: u32,
     /// The first failed attempt since the last success.
     pub failing_since: Option<Timestamp>,
+    /// When it is reported, unless it succeeds first.
+    pub warn_at: Option<Timestamp>,
+    /// The operator has been told that it fails, and so is told when it recovers.
+    pub is_reported: bool,
+    /// Of the latest attempt.
+    pub last_failure: Option<FailureKind>,
+    pub last_status: Option<u16>,
 }
 
 /// A webhook's health after one attempt, and the reason to disable it, if there is one. A letter that
@@ -41,7 +48,7 @@ pub fn assess(
     } else {
         None
     };
-    (Health { consecutive_failures: failures, failing_since: Some(since) }, reason)
+    (Health { consecutive_failures: failures, failing_since: Some(since), ..health }, reason)
 }
 
 impl Health {

@@ -48,8 +48,8 @@ impl Housekeeping {
         self.context.store.vacuum().await.map(|()| false)
     }
 
-    pub async fn index_subjects(&self) -> Result<bool> {
-        self.context.store.index_subjects().await
+    pub async fn index_terms(&self) -> Result<bool> {
+        self.context.store.index_terms().await
     }
 
     /// Never ends. Dropping it at any point loses nothing.
@@ -59,7 +59,7 @@ impl Housekeeping {
             repeat("jobs", 1, || self.advance_jobs()),
             repeat("notices", 4, || self.send_notice()),
             repeat("upkeep", 4, || self.vacuum()),
-            repeat("subjects", 4, || self.index_subjects()),
+            repeat("terms", 4, || self.index_terms()),
             repeat("retention", 4, || self.expire()),
         );
     }

@@ -1,4 +1,4 @@
-//! Emailing tenants about disabled webhooks.
+//! Emailing tenants about failing and disabled webhooks.
 //!
 //! A node claims a notice by making it due later, and deletes it once it is sent. So a notice is
 //! sent at least once, no transaction is open meanwhile, and no tenant is locked for it.
@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use lacre_core::Timestamp;
-use lacre_mail::DisabledNotice;
+use lacre_mail::NoticeEmail;
 use lacre_sender::Target;
 use lacre_store::{Notice, Result, StoreError, Tx};
 
@@ -39,7 +39,15 @@ impl Housekeeping {
             return Ok(true);
         };
         match mailer.send(&address, &email).await {
-            Ok(()) => store.write_unlocked(move |tx| tx.delete_notice(notice.row_id)).await?,
+            Ok(()) => {
+                let sent = store.write_unlocked(move |tx| {
+                    if notice.reason.is_none() {
+                        tx.note_warned(notice.webhook, now)?;
+                    }
+                    tx.delete_notice(notice.row_id)
+                });
+                sent.await?;
+            }
             Err(error) => {
                 tracing::warn!(%error, "cannot send a notice; it stays in its queue");
                 let backoff = Duration::from_secs(1 << notice.tries.min(10)).min(LONGEST_PAUSE);
@@ -58,7 +66,7 @@ fn claim(
     tx: &mut Tx,
     public_url: String,
     now: Timestamp,
-) -> Result<Option<(Notice, String, DisabledNotice)>> {
+) -> Result<Option<(Notice, String, NoticeEmail)>> {
     let Some(mut notice) = tx.lock_due_notice(now)? else { return Ok(None) };
     let (Some(tenant), Some(webhook)) =
         (tx.tenant(notice.realm.tenant())?, tx.webhook(notice.webhook)?)
@@ -72,7 +80,9 @@ fn claim(
     };
     (notice.due, notice.error) = (now + CLAIM, None);
     tx.reschedule_notice(&notice)?;
-    let email = DisabledNotice {
+    let health = tx.health(&[webhook.row_id])?.remove(&webhook.row_id);
+    let failing_since = health.and_then(|it| it.failing_since).filter(|_| notice.reason.is_none());
+    let email = NoticeEmail {
         id: format!("{}.{}", webhook.id, notice.row_id),
         locale: tenant.locale,
         platform_name: tx.branding()?.name,
@@ -86,7 +96,7 @@ fn claim(
         reason: notice.reason,
         last_status: notice.last_status,
         consecutive_failures: notice.consecutive_failures,
-        disabled_at: notice.created_at,
+        since: failing_since.unwrap_or(notice.created_at),
         public_url,
     };
     Ok(Some((notice, address, email)))

@@ -43,7 +43,8 @@ impl Scheduler {
             }
             (work, Err(_)) => self.fail(now, work),
             (Work::Batch(batch), Ok(Effects::Batch(effects))) => self.apply(now, *batch, effects),
-            (Work::Renew(_), Ok(Effects::Renewed { clock_is_off, senders, .. })) => {
+            (Work::Renew(_), Ok(Effects::Renewed { clock_is_off, senders, raised, .. })) => {
+                self.progress += raised as u64;
                 (self.clock_is_off, self.lanes.nodes) = (clock_is_off, senders.max(1));
             }
             (Work::Reconcile(plan), Ok(Effects::Reconciled { lease, standing })) => {

@@ -55,6 +55,10 @@ impl Scheduler {
         self.latest_commit.overlap_at(self.publishes.waiting(), self.publishes.out)
     }
 
+    fn is_active(&self) -> bool {
+        self.settings.sends && !self.clock_is_off && self.drain_deadline.is_none()
+    }
+
     fn plan_batch(&mut self, now: Now, track: Track) -> Option<Batch> {
         // Taking on more than can be settled would only lengthen the list of results. Backlogs
         // stop first, so that one which is being drained does not keep publishers waiting.
@@ -62,7 +66,7 @@ impl Scheduler {
         if self.results.commits_waiting() >= most_unsettled && self.out.contains(&Track::Settle) {
             return None;
         }
-        let is_active = self.settings.sends && !self.clock_is_off && self.drain_deadline.is_none();
+        let is_active = self.is_active();
         let may_send = is_active && !self.is_paused(&self.platform);
         let is_rested = self.rest_until <= now.monotonic;
         let mut batch = Batch { paused_until_resume: self.paused_until_resume, ..Batch::default() };
@@ -105,6 +109,7 @@ impl Scheduler {
             fault: self.lanes.node_fault().map(Into::into),
             activity: self.tally.take_batch(),
             may_take_over: now.monotonic > self.working_since + TAKEOVER_PATIENCE,
+            may_warn: self.is_active() && !self.is_paused(&self.platform),
         })
     }
 

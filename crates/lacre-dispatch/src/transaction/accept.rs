@@ -32,6 +32,7 @@ pub struct Publication {
     pub data: Arc<str>,
     pub occurred_at: Option<Timestamp>,
     pub subject: Option<String>,
+    pub tags: Vec<String>,
     pub idempotency: Option<Idempotency>,
     /// The one webhook that gets it, in place of those that subscribe to its type.
     pub only_for: Option<WebhookId>,
@@ -79,7 +80,7 @@ impl Publication {
             webhook.realm == self.realm()
                 && match self.only_for {
                     Some(row_id) => row_id == webhook.row_id,
-                    None => rules::subscribes(&webhook.events, &self.event_type),
+                    None => webhook.wants(&self.event_type, &self.tags),
                 }
         })
     }
@@ -247,28 +248,14 @@ impl Commit<'_, '_> {
             fanout: endpoints.len(),
             event_type: event_type.clone(),
             subject: publication.subject.clone(),
+            tags: publication.tags.clone(),
             idempotency_key: idempotency.as_ref().map(|idempotency| idempotency.key.clone()),
             data: Some(data.clone()),
         });
         let type_hash = type_hash(event_type);
-        for ((endpoint, row_id), position) in
-            endpoints.iter().zip(event.delivery_row_ids()).zip(1..)
-        {
+        for (endpoint, row_id) in endpoints.iter().zip(event.delivery_row_ids()) {
             let webhook = &endpoint.webhook;
-            let row = QueueRow {
-                row_id,
-                position,
-                realm,
-                webhook: webhook.row_id,
-                type_hash,
-                size: data.len(),
-                attempts: 0,
-                scheduled_attempts: 0,
-                secret: webhook.credentials.keyring.current().generation,
-                provisional: webhook.damage.columns().contains(&"events"),
-                counted: false,
-                scheduled_at: None,
-            };
+            let row = QueueRow::new((event.row_id, row_id), webhook, (type_hash, data.len()));
             if webhook.disabled.is_some() && !row.provisional {
                 intake.dead.push((row, DISABLED));
             } else if has_slot(webhook.row_id)

@@ -12,7 +12,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use lacre_core::{Timestamp, rules};
+use lacre_core::Timestamp;
 use lacre_store::{Ending, QueueRow, Realm, Result, StoreError, WebhookId};
 
 use super::{Backlog, Commit, Grant, Look, Pull};
@@ -267,7 +267,7 @@ impl Commit<'_, '_> {
     fn drop_unwanted(&mut self, want: &Want, mut found: Found) -> Result<Found> {
         let unwanted = found.deliveries.extract_if(.., |delivery| {
             std::mem::take(&mut delivery.row.provisional)
-                && !rules::subscribes(&want.endpoint.webhook.events, &delivery.event.event_type)
+                && !want.endpoint.webhook.wants(&delivery.event.event_type, &delivery.event.tags)
         });
         let unwanted: Vec<_> = unwanted.map(|it| (it.row, Ending::Cancelled)).collect();
         if !unwanted.is_empty() {

@@ -11,8 +11,8 @@ use lacre_core::{IdSequence, Timestamp};
 use lacre_store::{Access, Lease, PlatformState, Result, Store, StoreError, Tx};
 
 use super::{
-    ActivityCounts, AttemptResult, Claimant, Effects, Executor, ExecutorSettings, Reconciliation,
-    Renewal,
+    ActivityCounts, AttemptResult, Claimant, Effects, Executor, ExecutorSettings, Random,
+    Reconciliation, Renewal,
 };
 use crate::{NodeClock, Role, TenantCache};
 
@@ -63,36 +63,44 @@ impl Executor {
         }
     }
 
-    pub(super) fn renew(&self, lease: Lease, renewal: &Renewal) -> Result<Effects> {
-        let Renewal { open_requests, fault, activity, may_take_over } = renewal;
-        let (effects, new_slot) = self.store.transact(Access::Shared, |tx| {
-            tx.enter(lease, &[])?;
-            let (now, clock_is_off) = self.check_clock(tx)?;
-            tx.renew_lease(lease.node, now, *open_requests, fault.as_deref())?;
-            let mut senders = 0;
-            for node in tx.nodes()? {
-                let has_expired =
-                    node.row_id != lease.node && now.since(node.renewed_at) > Lease::DURATION;
-                senders += usize::from(!has_expired && node.role != Role::Api.as_str());
-                if has_expired && *may_take_over && tx.take_over(&node)? {
-                    tracing::warn!(
-                        node = node.name,
-                        "a node's lease has expired: taking over its work"
-                    );
+    pub(super) fn renew(
+        &self,
+        lease: Lease,
+        renewal: &Renewal,
+        now: Timestamp,
+        random: Random,
+    ) -> Result<Effects> {
+        let Renewal { open_requests, fault, activity, may_take_over, may_warn } = renewal;
+        let ((clock_is_off, webhooks_set_aside, senders), new_slot) =
+            self.store.transact(Access::Shared, |tx| {
+                tx.enter(lease, &[])?;
+                let (now, clock_is_off) = self.check_clock(tx)?;
+                tx.renew_lease(lease.node, now, *open_requests, fault.as_deref())?;
+                let mut senders = 0;
+                for node in tx.nodes()? {
+                    let has_expired =
+                        node.row_id != lease.node && now.since(node.renewed_at) > Lease::DURATION;
+                    senders += usize::from(!has_expired && node.role != Role::Api.as_str());
+                    if has_expired && *may_take_over && tx.take_over(&node)? {
+                        tracing::warn!(
+                            node = node.name,
+                            "a node's lease has expired: taking over its work"
+                        );
+                    }
                 }
-            }
-            // Within one slot ids only grow, so they can follow the clock back only in another.
-            let is_ahead = self.ids.lock().latest().since(self.clock.now()) > IDS_AHEAD;
-            let new_slot = is_ahead.then(|| tx.change_id_slot(lease.node)).transpose()?;
-            let webhooks_set_aside = tx.count_webhooks_set_aside()?;
-            tx.add_activity(activity)?;
-            Ok::<_, StoreError>((
-                Effects::Renewed { clock_is_off, webhooks_set_aside, senders },
-                new_slot,
-            ))
-        })?;
+                // Within one slot ids only grow, so they can follow the clock back only in another.
+                let is_ahead = self.ids.lock().latest().since(self.clock.now()) > IDS_AHEAD;
+                let new_slot = is_ahead.then(|| tx.change_id_slot(lease.node)).transpose()?;
+                let webhooks_set_aside = tx.count_webhooks_set_aside()?;
+                tx.add_activity(activity)?;
+                Ok::<_, StoreError>(((clock_is_off, webhooks_set_aside, senders), new_slot))
+            })?;
         new_slot.into_iter().for_each(|slot| self.use_id_slot(slot));
-        Ok(effects)
+        // Warnings claim nothing, so the lease is sound whatever became of their commit.
+        let raised = may_warn.then(|| self.warn(lease, now, random)).transpose();
+        let raised = raised.inspect_err(|error| tracing::warn!(%error, "cannot raise warnings"));
+        let raised = raised.unwrap_or_default().unwrap_or_default();
+        Ok(Effects::Renewed { clock_is_off, webhooks_set_aside, senders, raised })
     }
 
     /// The failed commit may have gone through unseen, settling results and claiming deliveries that

@@ -6,10 +6,12 @@
 
 mod accept;
 mod claim;
+mod health;
 mod lease;
 mod plan;
 mod settle;
 mod tenants;
+mod warn;
 
 use std::{sync::Arc, time::Duration};
 
@@ -60,7 +62,7 @@ impl Executor {
                 let commit = Commit { tx, executor: self, lease, now, random, tenants, effects };
                 commit.run(batch).map(Effects::Batch)
             }),
-            Work::Renew(renewal) => self.renew(lease, renewal),
+            Work::Renew(renewal) => self.renew(lease, renewal, transaction.now, &mut *random),
             Work::Reconcile(reconciliation) => self.reconcile(lease, reconciliation),
             Work::Leave(activity) => self.leave(lease, activity),
         })

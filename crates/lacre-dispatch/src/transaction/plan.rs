@@ -167,6 +167,8 @@ pub struct Renewal {
     pub(crate) fault: Option<String>,
     pub(crate) activity: ActivityCounts,
     pub(crate) may_take_over: bool,
+    /// The node sends, and is not paused.
+    pub(crate) may_warn: bool,
 }
 
 /// What the node believes that it holds, after a transaction whose outcome it does not know.
@@ -186,6 +188,8 @@ pub enum Effects {
         webhooks_set_aside: i64,
         /// The nodes that send, if this is one.
         senders: usize,
+        /// How many warnings and alerts it raised.
+        raised: usize,
     },
     Reconciled {
         lease: Lease,

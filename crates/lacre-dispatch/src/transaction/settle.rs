@@ -8,19 +8,16 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 use lacre_core::{
-    DeadReason, DisabledReason, RowId, Timestamp,
-    rules::{self, Decision, Health},
+    DeadReason, RowId, Timestamp,
+    rules::{self, Decision},
 };
-use lacre_store::{
-    Ending, IdRange, Job, Notice, QueueRow, Queued, Result, Step, StoreError, TenantId, WebhookId,
-    WebhookJob,
-};
+use lacre_store::{Attempt, Ending, QueueRow, Queued, Result, Route, StoreError, TenantId};
 
 use super::{AttemptResult, Claimant, Commit};
 use crate::{
     TenantSnapshot,
     courier::{Attempted, FaultScope, OwnFault},
-    lifecycle::{self, DISABLED},
+    lifecycle::DISABLED,
     operator::Alert,
 };
 
@@ -28,17 +25,31 @@ use crate::{
 const SET_ASIDE: Duration = Duration::from_mins(10);
 
 /// A result whose claim still stood.
-struct Settling<'r> {
-    result: &'r AttemptResult,
-    row: QueueRow,
-    snapshot: Option<Arc<TenantSnapshot>>,
-    decision: Decision,
+pub(super) struct Settling<'r> {
+    pub result: &'r AttemptResult,
+    pub row: QueueRow,
+    pub snapshot: Option<Arc<TenantSnapshot>>,
+    pub decision: Decision,
     replay_requested: bool,
 }
 
 impl Settling<'_> {
-    fn attempted(&self) -> Option<&Attempted> {
+    pub fn attempted(&self) -> Option<&Attempted> {
         self.result.outcome.as_ref().ok()
+    }
+
+    pub fn is_operators(&self) -> bool {
+        self.row.realm.tenant() == TenantId::OPERATOR
+    }
+
+    fn attempt(&self) -> Option<(&QueueRow, &Attempt, Route)> {
+        let Attempted { record, sent_to, address, .. } = self.attempted()?;
+        let url_version = sent_to.as_ref().map(|endpoint| endpoint.webhook.url_version);
+        Some((
+            &self.row,
+            record,
+            Route { url_version, address: *address, by_hand: self.result.row.by_hand },
+        ))
     }
 
     fn not_before(&self) -> Option<Timestamp> {
@@ -60,7 +71,10 @@ impl Commit<'_, '_> {
             match (item.decision, active) {
                 (Decision::Retry(due), Some(_)) if item.replay_requested => {
                     let scheduled_at = row.scheduled_at.or(item.attempted().map(|_| due));
-                    queued.push(Queued::waiting(QueueRow { scheduled_at, ..*row }, self.now));
+                    queued.push(Queued::waiting(
+                        QueueRow { scheduled_at, by_hand: true, ..*row },
+                        self.now,
+                    ));
                 }
                 (_, Some(webhook)) if item.replay_requested => {
                     let secret = webhook.credentials.keyring.current().generation;
@@ -81,15 +95,15 @@ impl Commit<'_, '_> {
                 }
             }
         }
-        let disablings = self.judge_health(&settling)?;
+        let mut alerts = Vec::new();
+        let disablings = self.judge_health(&settling, &mut alerts)?;
         self.judge_holds(&settling)?;
-        let attempts =
-            settling.iter().filter_map(|item| Some((item.row.row_id, &item.attempted()?.record)));
+        let attempts = settling.iter().filter_map(Settling::attempt);
         self.tx.insert_attempts(&attempts.collect::<Vec<_>>())?;
         self.tx.enqueue(&queued)?;
         self.tx.finish(&finished, self.now)?;
         self.note_own_faults(&settling)?;
-        let mut alerts = self.dead_letter_alerts(died)?;
+        alerts.extend(self.dead_letter_alerts(died)?);
         for (item, health, reason) in disablings {
             alerts.extend(self.disable(item, health, reason)?);
         }
@@ -130,7 +144,7 @@ impl Commit<'_, '_> {
                 _ => self.now,
             });
             if let Ok(Attempted { outcome, ended_at, .. }) = &result.outcome {
-                row.attempts += 1;
+                (row.attempts, row.by_hand) = (row.attempts + 1, false);
                 let scheduled_at = row.scheduled_at.take();
                 row.scheduled_attempts += u32::from(scheduled_at.is_none());
                 if let Some(contract) =
@@ -176,128 +190,9 @@ impl Commit<'_, '_> {
         Ok(())
     }
 
-    /// Updates each webhook's health, attempt by attempt. Gives, for each webhook that must now be
-    /// disabled, the attempt that tipped it.
-    fn judge_health<'s>(
-        &mut self,
-        settling: &'s [Settling],
-    ) -> Result<Vec<(&'s Settling<'s>, Health, DisabledReason)>> {
-        let attempts = || settling.iter().filter(|item| item.attempted().is_some());
-        let webhooks: Vec<_> = attempts().map(|item| item.row.webhook).collect();
-        if webhooks.is_empty() {
-            return Ok(Vec::new());
-        }
-        let failed = attempts().filter(|item| item.decision != Decision::Delivered);
-        let mut troubled: Vec<_> = self.tx.health(&webhooks)?.into_keys().collect();
-        troubled.extend(failed.map(|item| item.row.webhook));
-        if troubled.is_empty() {
-            return Ok(Vec::new());
-        }
-        let active = self.tx.lock_active_webhooks(&troubled)?;
-        let before = self.tx.health(&active)?;
-        let mut after: BTreeMap<WebhookId, Health> = active
-            .iter()
-            .map(|row_id| (*row_id, before.get(row_id).copied().unwrap_or_default()))
-            .collect();
-        let (mut disablings, mut catch_ups) = (Vec::<(&Settling, _, _)>::new(), Vec::new());
-        for item in attempts() {
-            let (webhook, status) =
-                (item.row.webhook, item.attempted().and_then(|it| it.outcome.status));
-            let contract = item.snapshot.as_ref().and_then(|snapshot| snapshot.contract.as_ref());
-            let (Some(health), Some(contract)) = (after.get_mut(&webhook), contract) else {
-                continue;
-            };
-            if disablings.iter().any(|(tipped, ..)| tipped.row.webhook == webhook) {
-                continue;
-            }
-            let is_back = item.decision == Decision::Delivered && health.is_outage(self.now);
-            if is_back && contract.delivery.catch_up {
-                let job = WebhookJob::new(webhook, vec![Step::CatchUp], IdRange::ALL, self.now);
-                catch_ups.push(Job::Webhook(job));
-            }
-            let verdict;
-            let decision = (item.decision, item.row.counted);
-            (*health, verdict) =
-                rules::assess(&contract.disabling, *health, status, decision, self.now);
-            // Nobody would hear that the operator's own webhook was disabled.
-            let verdict = verdict.filter(|_| !is_operators(&item.row));
-            disablings.extend(verdict.map(|reason| (item, *health, reason)));
-        }
-        for (webhook, health) in after {
-            if health != before.get(&webhook).copied().unwrap_or_default() {
-                self.tx.set_health(webhook, health)?;
-            }
-        }
-        self.tx.push_jobs(&catch_ups)?;
-        Ok(disablings)
-    }
-
-    /// Holds or releases each webhook, attempt by attempt.
-    fn judge_holds(&mut self, settling: &[Settling]) -> Result<()> {
-        let mut changes = BTreeMap::new();
-        for item @ Settling { row, result, snapshot, .. } in settling {
-            let (Some(attempted), Some(snapshot)) = (item.attempted(), snapshot) else { continue };
-            let (Some(endpoint), Some(contract)) =
-                (snapshot.endpoint(row.webhook), &snapshot.contract)
-            else {
-                continue;
-            };
-            // What an earlier URL answered says nothing about this one.
-            let webhook = &endpoint.webhook;
-            if attempted.sent_to.as_ref().is_none_or(|to| to.webhook.url != webhook.url) {
-                continue;
-            }
-            let before = changes.get(&row.webhook).map_or(webhook.hold, |(_, hold)| *hold);
-            let times = (attempted.record.started_at, attempted.ended_at);
-            let after = rules::hold_after(
-                before,
-                &contract.delivery,
-                &attempted.outcome,
-                times,
-                result.is_outage,
-            );
-            if after != before {
-                changes.insert(row.webhook, (webhook, after));
-            }
-        }
-        changes.into_values().try_for_each(|(webhook, hold)| self.tx.set_hold(webhook, hold))
-    }
-
-    /// The notice commits with the change, so neither can exist without the other.
-    fn disable(
-        &mut self,
-        item: &Settling,
-        health: Health,
-        reason: DisabledReason,
-    ) -> Result<Option<Alert>> {
-        let webhook = self.tx.webhook(item.row.webhook)?.filter(|it| it.damage.is_empty());
-        let snapshot = &item.snapshot;
-        // A listener is a developer's terminal: its failures are plain to see there.
-        let (Some(mut webhook @ lacre_store::Webhook { expires_at: None, .. }), Some(snapshot)) =
-            (webhook, snapshot)
-        else {
-            return Ok(None);
-        };
-        lifecycle::disable(self.tx, &mut webhook, reason, self.now)?;
-        let notice = Notice {
-            row_id: self.tx.next_serial()?,
-            webhook: webhook.row_id,
-            realm: webhook.realm,
-            reason,
-            last_status: item.attempted().and_then(|attempted| attempted.outcome.status),
-            consecutive_failures: health.consecutive_failures,
-            created_at: self.now,
-            due: self.now,
-            tries: 0,
-            error: None,
-        };
-        self.tx.insert_notice(&notice)?;
-        Ok(Some(Alert::disabled(snapshot, &webhook.id, &notice)))
-    }
-
     /// The operator's own dead letters raise none, or a failing operator's webhook would loop.
     fn dead_letter_alerts(&mut self, mut died: Vec<(&Settling, DeadReason)>) -> Result<Vec<Alert>> {
-        died.retain(|(item, _)| self.executor.settings.alert_operator && !is_operators(&item.row));
+        died.retain(|(item, _)| self.executor.settings.alert_operator && !item.is_operators());
         if died.is_empty() {
             return Ok(Vec::new());
         }
@@ -326,8 +221,4 @@ impl Commit<'_, '_> {
             alerts => alerts,
         }
     }
-}
-
-fn is_operators(row: &QueueRow) -> bool {
-    row.realm.tenant() == TenantId::OPERATOR
 }

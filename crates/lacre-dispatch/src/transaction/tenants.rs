@@ -34,23 +34,31 @@ impl Tenants {
     ) -> Result<Self> {
         let assumed = batch.assumed.filter(|_| may_assume);
         let assumed = assumed.and_then(|platform| Some((platform, as_known(cache, batch)?)));
-        let are_assumed = assumed.is_some();
-        let (platform, busy, snapshots) = match assumed {
+        let mut tenants = match assumed {
             Some((platform, snapshots)) => {
                 let revisions = snapshots.iter().map(|(id, snapshot)| (*id, snapshot.revision()));
                 tx.enter_assuming(lease, platform, revisions)?;
                 tx.assume_keys_unused(&idempotency_keys(&batch.publishes))?;
-                (platform, BTreeSet::new(), snapshots)
+                let (is_paused, busy) = (platform.paused, BTreeSet::new());
+                Self { platform, is_paused, are_assumed: true, busy, snapshots }
             }
-            None => {
-                let Entry { platform, mut revisions, busy } = tx.enter(lease, &touched(batch))?;
-                cache.note_platform(&platform);
-                revisions.retain(|tenant, _| !busy.contains(tenant));
-                (platform, busy, cache.current(tx, &revisions)?)
-            }
+            None => Self::read(tx, cache, lease, &touched(batch))?,
         };
-        let is_paused = platform.paused || batch.paused_until_resume == Some(platform.resumes);
-        Ok(Self { platform, is_paused, are_assumed, busy, snapshots })
+        tenants.is_paused |= batch.paused_until_resume == Some(tenants.platform.resumes);
+        Ok(tenants)
+    }
+
+    pub fn read(
+        tx: &mut Tx,
+        cache: &TenantCache,
+        lease: Lease,
+        tenants: &[TenantId],
+    ) -> Result<Self> {
+        let Entry { platform, mut revisions, busy } = tx.enter(lease, tenants)?;
+        cache.note_platform(&platform);
+        revisions.retain(|tenant, _| !busy.contains(tenant));
+        let snapshots = cache.current(tx, &revisions)?;
+        Ok(Self { platform, is_paused: platform.paused, are_assumed: false, busy, snapshots })
     }
 
     pub fn get(&self, tenant: TenantId) -> Option<&Arc<TenantSnapshot>> {

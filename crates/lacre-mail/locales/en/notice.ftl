@@ -26,8 +26,26 @@ recovery =
     1. Mend the endpoint, or change the webhook's URL. A test send shows you what it answers, and works while the webhook is disabled.
     2. Open the webhook in the portal and press the button that re-enables it and replays what it missed. Or make this call with your sk_{ $environment }_ key:
 
-       POST { $url }
+       POST { $url }/enable
        Authorization: Bearer <your key>
        Content-Type: application/json
 
     {"   {"}"replay": true{"}"}
+
+warning-subject = [{ $platform }] Your { $environment } webhook to { $origin } is failing
+warning-opening = { $platform } cannot deliver events to your webhook at { $origin }.
+warning-why = Every attempt since the time below has failed.
+fact-since = Failing since: { $time }
+warning-meanwhile = Nothing has been lost. The webhook is still active, and each delivery is retried or kept as a dead letter that you can replay.
+
+warning-recovery =
+    To recover:
+
+    1. Mend the endpoint, or change the webhook's URL. Any of its deliveries in the portal shows what went wrong.
+    2. Open the webhook in the portal and send it again what it missed. Or make this call with your sk_{ $environment }_ key:
+
+       POST { $url }/replay
+       Authorization: Bearer <your key>
+       Content-Type: application/json
+
+    {"   {"}"include": ["dead", "pending"]{"}"}

@@ -31,8 +31,26 @@ recovery =
     1. Repara el endpoint o cambia la URL del webhook. Un envío de prueba te muestra lo que responde, y funciona aunque el webhook esté desactivado.
     2. Abre el webhook en el portal y pulsa el botón que lo reactiva y reenvía lo que no recibió. O haz esta llamada con tu clave sk_{ $environment }_:
 
-       POST { $url }
+       POST { $url }/enable
        Authorization: Bearer <tu clave>
        Content-Type: application/json
 
     {"   {"}"replay": true{"}"}
+
+warning-subject = [{ $platform }] Tu webhook de { environment } hacia { $origin } está fallando
+warning-opening = { $platform } no consigue entregar eventos a tu webhook en { $origin }.
+warning-why = Han fallado todos los intentos desde la hora que figura abajo.
+fact-since = Falla desde: { $time }
+warning-meanwhile = No se ha perdido nada. El webhook sigue activo, y cada entrega se reintenta o se guarda como una entrega fallida que puedes reenviar.
+
+warning-recovery =
+    Para recuperarlo:
+
+    1. Repara el endpoint o cambia la URL del webhook. Cualquiera de sus entregas te muestra en el portal qué ha fallado.
+    2. Abre el webhook en el portal y reenvíale lo que no recibió. O haz esta llamada con tu clave sk_{ $environment }_:
+
+       POST { $url }/replay
+       Authorization: Bearer <tu clave>
+       Content-Type: application/json
+
+    {"   {"}"include": ["dead", "pending"]{"}"}

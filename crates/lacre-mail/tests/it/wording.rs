@@ -1,12 +1,12 @@
 use std::collections::HashSet;
 
 use lacre_core::{DisabledReason, Environment, Locale};
-use lacre_mail::{DisabledNotice, Mailer, check_address};
+use lacre_mail::{Mailer, NoticeEmail, check_address};
 use lacre_testkit::smtp::{Email, Smtp};
 
 use crate::{FROM, TO, notice};
 
-async fn received(notices: &[DisabledNotice]) -> Vec<Email> {
+async fn received(notices: &[NoticeEmail]) -> Vec<Email> {
     let server = Smtp::start();
     let mailer = Mailer::new(&server.url(), FROM, None).unwrap();
     for notice in notices {
@@ -29,10 +29,10 @@ async fn the_email_says_which_webhook_why_and_how_to_recover() {
 
 #[tokio::test]
 async fn a_spanish_tenant_reads_it_in_spanish() {
-    let notice = DisabledNotice {
+    let notice = NoticeEmail {
         locale: Locale::Es,
         environment: Environment::Test,
-        reason: DisabledReason::ConsecutiveFailures,
+        reason: Some(DisabledReason::ConsecutiveFailures),
         last_status: None,
         webhook_description: String::new(),
         ..notice()
@@ -48,8 +48,11 @@ async fn a_spanish_tenant_reads_it_in_spanish() {
 #[tokio::test]
 async fn every_reason_has_its_own_words_in_each_language() {
     let notices: Vec<_> = (Locale::ALL.iter())
-        .flat_map(|&locale| DisabledReason::ALL.iter().map(move |&reason| (locale, reason)))
-        .map(|(locale, reason)| DisabledNotice { locale, reason, ..notice() })
+        .flat_map(|&locale| {
+            let reasons = DisabledReason::ALL.iter().copied().map(Some).chain([None]);
+            reasons.map(move |reason| (locale, reason))
+        })
+        .map(|(locale, reason)| NoticeEmail { locale, reason, ..notice() })
         .collect();
     let bodies: HashSet<_> = received(&notices).await.into_iter().map(|email| email.body).collect();
     assert_eq!(bodies.len(), notices.len());
@@ -58,7 +61,7 @@ async fn every_reason_has_its_own_words_in_each_language() {
 #[tokio::test]
 async fn a_line_end_in_a_name_stays_text() {
     let name = "Eve\r\nBcc: other@tenant.test\r\n\r\n.\r\n{ $url }\u{2028}\0";
-    let notice = DisabledNotice {
+    let notice = NoticeEmail {
         id: name.into(),
         platform_name: name.into(),
         tenant_name: name.into(),

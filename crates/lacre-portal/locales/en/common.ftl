@@ -15,6 +15,7 @@ language = Language
 language-en = English
 language-es = Español
 tab-webhooks = Webhooks
+tab-events = Events
 tab-deliveries = Deliveries
 tab-failures = Failures
 tab-guide = Guide

@@ -55,6 +55,7 @@ error-StaleAttempt = The delivery is not waiting for that answer.
 error-TooManyBytes = That is too large: the limit is { $most } bytes.
 error-TooManyEvents = That is too many: the limit is { $most }.
 error-TooManyTenants = { error-TooManyEvents }
+error-TooManyRows = A download holds at most { $most } rows. Ask for a shorter time, through the API or the command line.
 error-TooManyChosen = { error-TooManyEvents }
 error-TooManyItems = { error-TooManyEvents }
 error-Invalid = That value cannot be used.

@@ -1,5 +1,5 @@
 paused-for-tenant = Sending is paused. Events are kept, and go out when it resumes.
-address-missing = We have no address for telling you when a webhook is disabled.
+address-missing = We have no address for telling you when a webhook fails or is disabled.
 address-add = Add an email address
 
 ## Webhooks
@@ -35,6 +35,8 @@ failing-since = It began failing { $when }, and has not succeeded since. { $coun
     [one] One delivery has been given up on. Open it to see why.
    *[other] { $count } deliveries in a row have been given up on. Open one to see why.
 }
+missed-help = Once the endpoint works, one click sends it everything that has failed since the outage began.
+missed-send = Send what it missed
 disabled-title = { $url } is disabled
 disabled-manual = It was disabled by hand.
 disabled-endpoint_gone = The endpoint answered that it does not exist.
@@ -55,7 +57,8 @@ events-hint = Tick none to receive every type, including any that are added late
 event-families = Families of events
 event-families-hint = One on each line, or separated by commas. A * stands for any text.
 event-patterns-hint = One on each line, or separated by commas. A * stands for any text. Leave it empty to receive everything. A type with a comma goes on a line of its own, in double quotes.
-advanced = Custom headers and flow control
+advanced = Custom headers and flow control, or tags
+tags-hint = With any, it gets only the events that have one of them. One on each line, or separated by commas.
 custom-headers = Custom headers
 custom-headers-hint = One Name: value on each line. Saved values are hidden: leave the asterisks to keep one, or replace them with the whole new value. A new host clears them.
 max-concurrency = Requests at once
@@ -171,7 +174,7 @@ all-webhooks = All webhooks
 ## Settings
 
 settings-lead = These apply to both live and test.
-notify-email-hint = We write to it when a webhook is disabled. A shared inbox works best.
+notify-email-hint = We write to it when a webhook keeps failing or is disabled. A shared inbox works best.
 
 ## Replays
 
@@ -220,3 +223,30 @@ attempts-left = { $count ->
 dismiss-range = Dismiss them instead
 dismiss-range-help = Every failure of that webhook and time leaves this list, and can no longer be replayed.
 dismiss-range-confirm = Dismiss all in range
+
+## Events
+
+events-lead = What has happened, newest first, and where it was sent.
+events-search = Event ID or subject
+events-empty = No events yet
+events-empty-help = They appear here as they happen, whether or not a webhook gets them.
+events-no-match = No event matches
+events-no-match-help = An ID, a subject or a tag must be given whole. Live and test events are kept apart, and old ones are removed.
+event-data = Data
+occurred = Occurred
+erased = Erased
+tag = Tag
+tags = Tags
+matched-none = It matched no webhook when it happened.
+deliveries-expired = { $count ->
+    [one] 1 old delivery of it has been removed.
+   *[other] { $count } old deliveries of it have been removed.
+}
+timeline = Timeline
+timeline-lead = Every event of this subject, newest first, with each attempt to deliver it.
+timeline-download = Download as CSV
+webhook-now = Webhook, with its present URL
+trigger-scheduled = Scheduled
+trigger-manual = By hand
+route-fetched = fetched by the receiver
+route-unknown = It is not known where this attempt went, or whether it was by hand.

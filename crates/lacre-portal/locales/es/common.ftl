@@ -15,6 +15,7 @@ language = Idioma
 language-en = English
 language-es = Español
 tab-webhooks = Webhooks
+tab-events = Eventos
 tab-deliveries = Entregas
 tab-failures = Fallos
 tab-guide = Guía

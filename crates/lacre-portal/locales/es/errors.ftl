@@ -55,6 +55,7 @@ error-StaleAttempt = La entrega no está esperando esa respuesta.
 error-TooManyBytes = Es demasiado grande: el límite es de { $most } bytes.
 error-TooManyEvents = Son demasiados elementos: el límite es { $most }.
 error-TooManyTenants = { error-TooManyEvents }
+error-TooManyRows = Una descarga admite como máximo { $most } filas. Pide un periodo más corto, por la API o la línea de comandos.
 error-TooManyChosen = { error-TooManyEvents }
 error-TooManyItems = { error-TooManyEvents }
 error-Invalid = No se puede usar ese valor.

@@ -1,5 +1,5 @@
 paused-for-tenant = Los envíos están en pausa. Los eventos se guardan y saldrán cuando se reanuden.
-address-missing = No tenemos una dirección para avisarte si se desactiva un webhook.
+address-missing = No tenemos una dirección para avisarte si un webhook falla o se desactiva.
 address-add = Añadir un correo
 
 ## Webhooks
@@ -35,6 +35,8 @@ failing-since = Empezó a fallar { $when } y aún no se ha recuperado. { $count 
     [one] Una entrega ha fallado definitivamente. Ábrela para ver por qué.
    *[other] Han fallado definitivamente { $count } entregas seguidas. Abre una para ver por qué.
 }
+missed-help = Cuando el endpoint funcione, un clic le envía todo lo que ha fallado desde que empezó la caída.
+missed-send = Enviar lo que no recibió
 disabled-title = { $url } está desactivado
 disabled-manual = Se desactivó manualmente.
 disabled-endpoint_gone = El endpoint respondió que no existe.
@@ -55,7 +57,8 @@ events-hint = No marques ninguno para recibir todos los tipos, también los que 
 event-families = Familias de eventos
 event-families-hint = Una por línea, o separadas por comas. Un * equivale a cualquier texto.
 event-patterns-hint = Uno por línea, o separados por comas. Un * equivale a cualquier texto. Déjalo en blanco para recibirlo todo. Un tipo que lleve una coma va en su propia línea, entre comillas dobles.
-advanced = Cabeceras personalizadas y control de flujo
+advanced = Cabeceras personalizadas y control de flujo, o etiquetas
+tags-hint = Si pones alguna, solo recibe los eventos que lleven una de ellas. Una por línea, o separadas por comas.
 custom-headers = Cabeceras personalizadas
 custom-headers-hint = Una por línea, como Nombre: valor. Los valores guardados se ocultan: deja los asteriscos para conservarlos, o sustitúyelos por el valor nuevo completo. Se borran al cambiar de host.
 max-concurrency = Peticiones simultáneas
@@ -171,7 +174,7 @@ all-webhooks = Todos los webhooks
 ## Settings
 
 settings-lead = Se aplican tanto a producción como a pruebas.
-notify-email-hint = Te escribimos aquí cuando se desactiva un webhook. Lo mejor es un buzón compartido.
+notify-email-hint = Te escribimos aquí cuando un webhook no deja de fallar o se desactiva. Lo mejor es un buzón compartido.
 
 ## Replays
 
@@ -220,3 +223,30 @@ attempts-left = { $count ->
 dismiss-range = O bien descartarlos
 dismiss-range-help = Todos los fallos de ese webhook y ese periodo salen de esta lista y ya no se podrán reenviar.
 dismiss-range-confirm = Descartar el periodo
+
+## Events
+
+events-lead = Lo que ha ocurrido, empezando por lo más reciente, y adónde se envió.
+events-search = ID de evento o referencia
+events-empty = Aún no hay eventos
+events-empty-help = Aparecerán aquí cuando ocurran, los reciba o no un webhook.
+events-no-match = Ningún evento coincide
+events-no-match-help = El ID, la referencia o la etiqueta deben estar completos. Los eventos de producción y de pruebas van por separado, y los antiguos se eliminan.
+event-data = Datos
+occurred = Ocurrió
+erased = Borrado
+tag = Etiqueta
+tags = Etiquetas
+matched-none = No coincidió con ningún webhook cuando ocurrió.
+deliveries-expired = { $count ->
+    [one] Se ha eliminado 1 entrega antigua.
+   *[other] Se han eliminado { $count } entregas antiguas.
+}
+timeline = Historial
+timeline-lead = Todos los eventos de esta referencia, empezando por el más reciente, con cada intento de entrega.
+timeline-download = Descargar en CSV
+webhook-now = Webhook, con su URL actual
+trigger-scheduled = Programado
+trigger-manual = Manual
+route-fetched = recogido por el receptor
+route-unknown = No se sabe adónde fue este intento, ni si fue manual.

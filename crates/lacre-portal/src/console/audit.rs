@@ -1,10 +1,11 @@
 //! The audit log.
 
 use askama::Template;
-use lacre_service::{Actor, AuditQuery, AuditView, Channel, Page};
+use lacre_service::{Actor, AuditQuery, AuditView, COMMAND_LINE, Channel, Page};
+use serde_json::Value;
 
 use super::Visit;
-use crate::{fields::Fields, frame::Frame, problem::Answer};
+use crate::{fields::Fields, frame::Frame, problem::Answer, text::Phrase};
 
 #[derive(Template)]
 #[template(path = "console/audit.html")]
@@ -20,7 +21,27 @@ impl Audit<'_> {
         self.page.word("action", entry.action.replace('.', "-")).text().unwrap_or_default()
     }
 
+    fn touched(&self, entry: &AuditView, count: u64) -> Phrase {
+        let things = if entry.action.ends_with(".erase") { "events" } else { "deliveries" };
+        self.page.word("audit", things).count(count).with("number", self.page.number(count))
+    }
+
+    fn value(&self, value: &Value) -> String {
+        match value {
+            Value::Array(items) if !items.is_empty() => {
+                items.iter().map(|item| self.value(item)).collect::<Vec<_>>().join(", ")
+            }
+            Value::String(text) if !text.is_empty() => text.clone(),
+            Value::Number(number) => number.to_string(),
+            Value::Bool(is_so) => self.page.word("audit", is_so).to_string(),
+            _ => self.page.say("audit-nothing").to_string(),
+        }
+    }
+
     fn actor(&self, entry: &AuditView) -> String {
+        if entry.actor == COMMAND_LINE {
+            return self.page.say("actor-command-line").to_string();
+        }
         let Some(Actor { is_platform, key, channel }) = Actor::parse(&entry.actor) else {
             return entry.actor.clone();
         };

@@ -2,10 +2,12 @@
 
 mod audit;
 mod branding;
+mod dead_letters;
 mod failing;
 mod keys;
 mod notices;
 mod overview;
+mod search;
 mod sign_in;
 mod tenants;
 
@@ -36,6 +38,8 @@ pub fn routes() -> Router {
         .route("/keys", get(keys::list).post(keys::create))
         .route("/keys/{id}/revoke", post(keys::revoke))
         .route("/failing", get(failing::list))
+        .route("/dead-letters", get(dead_letters::list))
+        .route("/search", get(search::show))
         .route("/notices", get(notices::list))
         .route("/audit", get(audit::list))
         .route("/branding", get(branding::show).post(branding::save))

@@ -108,6 +108,8 @@ pub async fn open_portal(visit: Visit) -> Answer {
     let address = (id_of(&visit), visit.fields.require("environment")?);
     let login = visit.token.as_ref().ok_or(Problem::SignedOut)?;
     let link = visit.service.open_portal(&visit.who, login, address).await?;
+    let then = Fields::default().with_each("then", visit.fields.local_path("then")).encode();
+    let link = if then.is_empty() { link } else { format!("{link}&{then}") };
     Ok(Redirect::to(&format!("{}{link}", visit.page.root)).into_response())
 }
 

@@ -3,14 +3,14 @@
 use askama::Template;
 use lacre_core::{DeliveryStatus, FailureKind, contract::Contract};
 use lacre_service::{
-    AttemptView, DeliveryDetail, DeliveryQuery, DeliveryView, ErrorKind, EventQuery, Headers, Page,
-    Result, WebhookView,
+    AttemptView, DeliveryDetail, DeliveryQuery, DeliveryView, EventQuery, Headers, Page, Result,
+    WebhookView,
 };
 
-use super::{Visit, explanation::Explanation, webhook_names::NamedWebhooks};
+use super::{Visit, explanation::Explanation, if_found, webhook_names::NamedWebhooks};
 use crate::{fields::Fields, frame::Frame, outcome::Outcome, problem::Answer};
 
-const FILTERS: [&str; 6] = ["q", "status", "webhookId", "type", "since", "until"];
+const FILTERS: [&str; 7] = ["q", "tag", "status", "webhookId", "type", "since", "until"];
 
 #[derive(Template)]
 #[template(path = "tenant/deliveries.html")]
@@ -60,13 +60,6 @@ impl Detail<'_> {
     }
 }
 
-fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
-}
-
 /// One box finds a delivery's id, an event's id or a subject.
 pub async fn list(mut visit: Visit) -> Answer {
     if let Some(sought) = visit.fields.optional("q")
@@ -92,7 +85,13 @@ async fn search(Visit { service, who, fields: form, .. }: &Visit) -> Result<Page
     let (status, (since, until)) = (form.parse("status")?, form.range()?);
     let query = (
         DeliveryQuery { status, webhook_id: form.optional("webhookId"), event_id },
-        EventQuery { event_type: form.optional("type"), subject, since, until },
+        EventQuery {
+            event_type: form.optional("type"),
+            subject,
+            tag: form.optional("tag"),
+            since,
+            until,
+        },
     );
     service.deliveries(who, query, form.page()).await
 }

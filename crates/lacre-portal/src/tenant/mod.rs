@@ -2,6 +2,7 @@
 
 mod deliveries;
 mod event_list;
+mod events;
 mod explanation;
 mod failures;
 mod guide;
@@ -16,7 +17,7 @@ use axum::{
     Router,
     routing::{get, post},
 };
-use lacre_service::{Account, Problem, WebhookView, link_locale, portal_path};
+use lacre_service::{Account, ErrorKind, Problem, Result, WebhookView, link_locale, portal_path};
 
 use crate::{
     gate::portal_address,
@@ -42,6 +43,10 @@ pub fn routes() -> Router {
         .route("/webhooks/{id}/replay", get(replay::show).post(replay::start))
         .route("/jobs/{id}", get(replay::watch))
         .route("/jobs/{id}/stop", post(replay::stop))
+        .route("/events", get(events::list))
+        .route("/events/timeline", get(events::timeline))
+        .route("/events/timeline.csv", get(events::download))
+        .route("/events/{id}", get(events::show))
         .route("/deliveries", get(deliveries::list))
         .route("/deliveries/{id}", get(deliveries::show))
         .route("/deliveries/{id}/replay", post(deliveries::replay))
@@ -60,11 +65,12 @@ pub async fn enter(mut visit: Stranger) -> Answer {
     let (service, address) = (&visit.service, portal_address(&visit.path)?);
     let page = &mut visit.page;
     page.base = page.root.clone() + &portal_path(&address.0, address.1);
-    let link = visit.fields.text("token");
+    let (link, first) =
+        (visit.fields.text("token"), visit.fields.local_path("then").unwrap_or("/webhooks"));
     page.locale = link_locale(&link).unwrap_or(page.locale);
     let error = match service.follow_portal_link(link, address.clone(), visit.token.clone()).await {
         Ok(token) => {
-            return Ok(visit.cookie.set(page.go_to("/webhooks")?, &page.base, Some(token)));
+            return Ok(visit.cookie.set(page.go_to(first)?, &page.base, Some(token)));
         }
         Err(error) => error,
     };
@@ -72,7 +78,7 @@ pub async fn enter(mut visit: Stranger) -> Answer {
     if let Some(token) = visit.token
         && service.portal_account(token, address).await.is_ok()
     {
-        return page.go_to("/webhooks");
+        return page.go_to(first);
     }
     page.report(&error);
     page.stand_at("/webhooks");
@@ -89,6 +95,13 @@ pub async fn signed_out(Stranger { mut page, .. }: Stranger) -> Answer {
         _ => page.report(&Problem::SignedOut.into()),
     }
     page.show(ProblemPage { page: &page })
+}
+
+fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
 }
 
 fn takes_every_event(webhook: &WebhookView) -> bool {

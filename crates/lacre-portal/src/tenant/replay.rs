@@ -54,7 +54,8 @@ fn read(form: &Fields) -> Result<Replay> {
         return Err(Problem::Empty.at("include"));
     }
     let types = Some(event_list::read(form.lines("types"))).filter(|types| !types.is_empty());
-    Ok(Replay { since, until, types, include: Some(include), dry_run: None })
+    let failed_since = form.parse("failedSince")?;
+    Ok(Replay { since, until, types, include: Some(include), dry_run: None, failed_since })
 }
 
 /// Counts what the query chooses, once its form has been sent.

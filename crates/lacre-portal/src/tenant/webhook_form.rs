@@ -26,7 +26,7 @@ struct Form<'a> {
 
 impl Form<'_> {
     fn uses_advanced_fields(&self) -> bool {
-        ["headers", "maxConcurrency", "rateLimit"]
+        ["tags", "headers", "maxConcurrency", "rateLimit"]
             .iter()
             .any(|name| !self.form.get(name).is_empty())
     }
@@ -34,21 +34,24 @@ impl Form<'_> {
 
 /// The contract's own types have boxes, and anything else goes in the text.
 fn show(Visit { page, who, path, .. }: &Visit, form: Fields) -> Answer {
-    let (ticked, typed): (Vec<_>, Vec<_>) = (read_events(&form, "events").into_iter())
+    let (ticked, typed): (Vec<_>, Vec<_>) = (read_list(&form, "events").into_iter())
         .partition(|name| who.contract.event_type(name).is_some());
     let form = with_events(form, &typed).with_each("ticked", ticked);
     page.show(Form { page, contract: &who.contract, form: &form, id: path.get("id") })
 }
 
+fn as_lines(items: &[String]) -> String {
+    items.iter().map(|item| event_list::line(item)).collect::<Vec<_>>().join("\n")
+}
+
 fn with_events(form: Fields, events: &[String]) -> Fields {
-    let lines: Vec<_> = events.iter().map(|name| event_list::line(name)).collect();
-    form.without("events").without("ticked").with("events", lines.join("\n"))
+    form.without("events").without("ticked").with("events", as_lines(events))
 }
 
 /// The form with its boxes and its text as one field, `events`, as they are one value.
 fn joined(form: &Fields) -> Fields {
     let ticked = form.all("ticked").map(Into::into);
-    let events: Vec<_> = ticked.chain(read_events(form, "events")).collect();
+    let events: Vec<_> = ticked.chain(read_list(form, "events")).collect();
     // With no box ticked, a browser sends nothing of them. `url` shows that this form was sent.
     if form.contains("url") { with_events(form.clone(), &events) } else { form.clone() }
 }
@@ -58,6 +61,7 @@ fn fields_of(webhook: &WebhookView) -> Fields {
         webhook.headers.iter().map(|(name, value)| format!("{name}: {value}")).collect();
     with_events(Fields::default(), &webhook.events)
         .with("url", &webhook.url)
+        .with("tags", as_lines(&webhook.tags))
         .with_line("description", &webhook.description)
         .with("headers", headers.join("\n"))
         .with(&revision_of("headers"), webhook.headers_revision)
@@ -65,7 +69,7 @@ fn fields_of(webhook: &WebhookView) -> Fields {
         .with_optional("rateLimit", webhook.rate_limit)
 }
 
-fn read_events(form: &Fields, name: &str) -> Vec<String> {
+fn read_list(form: &Fields, name: &str) -> Vec<String> {
     event_list::read(form.lines(name))
 }
 
@@ -101,7 +105,8 @@ pub async fn create(visit: Visit) -> Answer {
     let new = NewWebhook {
         url: form.text("url"),
         description: Some(form.text("description")),
-        events: Some(read_events(form, "events")),
+        events: Some(read_list(form, "events")),
+        tags: Some(read_list(form, "tags")),
         headers: Some(read_headers(form, "headers")?),
         max_concurrency: read_limit(form, "maxConcurrency"),
         rate_limit: read_limit(form, "rateLimit"),
@@ -115,7 +120,8 @@ pub async fn update(visit: Visit) -> Answer {
     let (editor, draft) = (visit.editor()?, Draft::new(&joined(&visit.fields)));
     let mut change = WebhookChange {
         url: draft.changed("url", Fields::text),
-        events: draft.changed("events", read_events),
+        events: draft.changed("events", read_list),
+        tags: draft.changed("tags", read_list),
         description: draft.changed("description", Fields::text),
         headers: draft.changed("headers", read_headers).transpose()?,
         max_concurrency: draft.changed("maxConcurrency", read_limit),
@@ -126,6 +132,7 @@ pub async fn update(visit: Visit) -> Answer {
     if stored.fault.is_some() {
         // What cannot be read is shown as a placeholder, and only setting it mends it.
         change.events.get_or_insert(stored.events);
+        change.tags.get_or_insert(stored.tags);
         change.description.get_or_insert(stored.description);
         change.max_concurrency.get_or_insert(stored.max_concurrency);
         change.rate_limit.get_or_insert(stored.rate_limit);
@@ -135,5 +142,9 @@ pub async fn update(visit: Visit) -> Answer {
     let saved = saved.await?;
     let lost_headers = has_moved && saved.headers.len() < visit.fields.lines("headers").count();
     let outcome = if lost_headers { "saved-without-headers" } else { "saved" };
-    visit.page.done(&format!("/webhooks/{}", saved.id), outcome)
+    let mut path = format!("/webhooks/{}", saved.id);
+    if let Some(since) = stored.failing_since.filter(|_| has_moved) {
+        path += &format!("?failingSince={since}");
+    }
+    visit.page.done(&path, outcome)
 }

@@ -1,8 +1,10 @@
 //! The list of webhooks, one webhook's page, and its buttons.
 
+use std::time::Duration;
+
 use askama::Template;
 use lacre_core::{
-    Environment,
+    Environment, Timestamp,
     contract::{Contract, DisablePolicy, RotationMode},
 };
 use lacre_service::{
@@ -14,6 +16,8 @@ use super::{Visit, webhook_names::NamedWebhooks};
 use crate::{chart::Chart, fields::Fields, frame::Frame, outcome::Outcome, problem::Answer};
 
 const RECENT_DELIVERIES: usize = 8;
+/// A webhook fails from when its first failure is recorded: a timeout and up to this after it began.
+const TIME_TO_SETTLE: Duration = Duration::from_secs(10);
 
 #[derive(Template)]
 #[template(path = "tenant/webhooks.html")]
@@ -37,6 +41,8 @@ struct Detail<'a> {
     more_dead_letters: bool,
     offers_examples: bool,
     recent: Vec<DeliveryView>,
+    /// Set when the page offers to send what has failed since then.
+    failed_since: Option<Timestamp>,
 }
 
 #[derive(Template)]
@@ -79,8 +85,14 @@ pub async fn show(visit: Visit) -> Answer {
         service.webhook_stats(who, visit.id()),
         service.deliveries(who, (filter, EventQuery::default()), newest),
     )?;
+    // After a new URL is saved, its first success may end the failing before this page is made.
+    let failing_since = webhook.failing_since.or(visit.fields.parse("failingSince")?);
+    let failed_since = failing_since
+        .filter(|_| page.can_edit && webhook.is_active && webhook.expires_at.is_none())
+        .map(|since| since - who.contract.delivery.timeout - TIME_TO_SETTLE);
     page.show(Detail {
         page,
+        failed_since,
         contract: &who.contract,
         webhook,
         stats: &stats,

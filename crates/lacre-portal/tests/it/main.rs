@@ -40,7 +40,7 @@ fn every_action_that_the_service_records_is_worded() {
     let (known, source) = (messages("en"), text_below(Path::new("../lacre-service/src")));
     let calls = source
         .split(['{', ';'])
-        .filter(|code| code.contains("record(") || code.contains("edit_webhook("));
+        .filter(|code| code.contains(".record") || code.contains("edit_webhook"));
     let is_action = |text: &&str| text.contains('.') && !text.contains(' ');
     let actions = calls.flat_map(|call| call.split('"').skip(1).step_by(2).filter(is_action));
     let keys = actions.map(|action| format!("action-{}", action.replace('.', "-")));

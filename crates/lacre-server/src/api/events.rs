@@ -1,10 +1,12 @@
 //! Publishing, reading and erasing events.
 
 use axum::extract::{Request, State};
+use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use lacre_service::{
     Account, Admin, Count, Erasure, EventQuery, EventTypeView, EventView, NewBatch, NewEvent, Page,
-    PageQuery, Problem, PublishedBatch, PublishedEvent, Publisher, aside_if_many, parse_json,
+    PageQuery, Problem, PublishedBatch, PublishedEvent, Publisher, TimelineEvent, aside_if_many,
+    parse_json,
 };
 use utoipa_axum::routes;
 
@@ -23,6 +25,8 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(publish_batch))
         .routes(routes!(get_event, erase_event))
         .routes(routes!(list_event_types))
+        .routes(routes!(get_timeline))
+        .routes(routes!(download_timeline))
         .routes(routes!(erase_subject))
 }
 
@@ -92,6 +96,29 @@ async fn get_event(
     ok(lacre.event(&account, id).await)
 }
 
+/// List events, each with its deliveries and their attempts.
+#[utoipa::path(get, path = "/v1/timeline", tag = "events",
+    params(EventQuery, PageQuery), responses((status = 200, body = Page<TimelineEvent>)))]
+async fn get_timeline(
+    State(lacre): Lacre,
+    As(account): As<Account>,
+    Query(query): Query<EventQuery>,
+    Query(page): Query<PageQuery>,
+) -> Reply<Page<TimelineEvent>> {
+    ok(lacre.timeline(&account, query, page).await)
+}
+
+/// The same as a spreadsheet: oldest first, with a row for each attempt.
+#[utoipa::path(get, path = "/v1/timeline.csv", tag = "events",
+    params(EventQuery), responses((status = 200, body = String, content_type = "text/csv")))]
+async fn download_timeline(
+    State(lacre): Lacre,
+    As(account): As<Account>,
+    Query(query): Query<EventQuery>,
+) -> Result<impl IntoResponse, ApiError> {
+    Ok(([(CONTENT_TYPE, "text/csv; charset=utf-8")], lacre.timeline_csv(&account, query).await?))
+}
+
 /// List the contract's event types.
 #[utoipa::path(get, path = "/v1/event-types", tag = "events",
     params(PageQuery), responses((status = 200, body = Page<EventTypeView>)))]
@@ -115,7 +142,7 @@ async fn erase_event(
     ok(success(lacre.erase_event(&admin, id, (tenant, environment)).await))
 }
 
-/// Erase every event of a subject.
+/// Erase every event of a subject, or with a tag.
 #[utoipa::path(post, path = "/v1/erasures", tag = "erasure",
     request_body = Erasure, responses((status = 200, body = Count)))]
 async fn erase_subject(
@@ -123,5 +150,5 @@ async fn erase_subject(
     As(admin): As<Admin>,
     Input(erasure): Input<Erasure>,
 ) -> Reply<Count> {
-    ok(lacre.erase_subject(&admin, erasure).await)
+    ok(lacre.erase(&admin, erasure).await)
 }

@@ -2,8 +2,8 @@
 
 use axum::{extract::State, http::header::CONTENT_TYPE, response::IntoResponse};
 use lacre_service::{
-    Admin, AuditQuery, AuditView, Page, PageQuery, PauseTarget, Paused, QueueStatus, Reader,
-    Recovered, Recovery,
+    Admin, AuditQuery, AuditView, Hits, Page, PageQuery, PauseTarget, Paused, QueueStatus, Reader,
+    Recovered, Recovery, SearchQuery,
 };
 use utoipa_axum::routes;
 
@@ -27,6 +27,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(resume))
         .routes(routes!(recover))
         .routes(routes!(list_audit_log))
+        .routes(routes!(search))
 }
 
 /// Whether the process is up.
@@ -103,4 +104,15 @@ async fn list_audit_log(
     Query(page): Query<PageQuery>,
 ) -> Reply<Page<AuditView>> {
     ok(lacre.audit_log(&reader, query, page).await)
+}
+
+/// Find anything in any tenant, by its id, subject, tag or idempotency key, or a tenant by its name.
+#[utoipa::path(get, path = "/v1/search", tag = "operations", params(SearchQuery),
+    responses((status = 200, body = Hits)))]
+async fn search(
+    State(lacre): Lacre,
+    As(reader): As<Reader>,
+    Query(query): Query<SearchQuery>,
+) -> Reply<Hits> {
+    ok(lacre.search(&reader, query).await)
 }

@@ -100,8 +100,7 @@ async fn an_unreadable_event_sets_aside_only_its_webhook(setup: Setup) {
     app.admin.post("/v1/pause", json!({})).await.expect(200);
     acme.publish_with(json!({ "subject": "damaged" })).await;
     other.publish().await;
-    app.execute("UPDATE events SET body_format = 1 WHERE 'damaged' IN (subject, hashed_subject)")
-        .await;
+    app.execute("UPDATE events SET body_format = 1 WHERE 'damaged' IN (subject, subject_2)").await;
 
     app.admin.post("/v1/resume", json!({})).await.expect(200);
     app.advance("1s").await;
@@ -198,6 +197,8 @@ async fn a_node_that_cannot_send_gives_up_a_limited_webhook() {
     assert!(!proxy.requests().is_empty());
 
     app.start_node(|settings| settings.sender.proxy = None).await;
+    // Once the deliveries are due again, only the lease can keep them from the healthy node.
+    app.move_clock(duration("1s"));
 
     hook.receiver.wait_for(20).await;
 }

@@ -11,8 +11,17 @@ on_both_databases!(
 
 /// Who besides an `admin` key may call a route.
 fn admitted(method: &str, path: &str) -> &'static [&'static str] {
-    let of_an_account =
-        ["account", "webhooks", "deliveries", "events", "event-types", "jobs", "listeners"];
+    let of_an_account = [
+        "account",
+        "webhooks",
+        "deliveries",
+        "events",
+        "event-types",
+        "jobs",
+        "listeners",
+        "timeline",
+        "timeline.csv",
+    ];
     let of_an_account = path.split('/').nth(2).is_some_and(|name| of_an_account.contains(&name));
     match (method, path) {
         (_, "/healthz" | "/readyz") => &["nobody", "publish", "read", "tenant"],
@@ -44,7 +53,7 @@ async fn every_route_admits_only_the_keys_that_it_should(setup: Setup) {
     }
 
     for (method, route) in app.admin.routes().await {
-        let path = route.replace(['{', '}'], "");
+        let path = route.replace(['{', '}'], "").replace("/search", "/search?q=a");
         for (name, caller) in &callers {
             // With a malformed body and unknown ids, an admitted call changes nothing.
             let reply = caller.send(&method, &path, if method == "GET" { "" } else { "{" }).await;

@@ -66,7 +66,7 @@ async fn a_large_batch_holds_up_no_other_publisher() {
     let (acme, other) =
         (app.tenant("acme", "standard-webhooks").await, app.tenant("other", "firmalo").await);
     let same_key = "INSERT INTO events (key, salt, realm, occurred_at, body_format, type_hash, fanout,
-        type, idempotency_key) SELECT 1, 0, key * 2, 0, 0, 0, 0, '', 'k' FROM tenants WHERE id = 'acme'";
+        type, idempotency_key_2) SELECT 1, 0, key * 2, 0, 0, 0, 0, '', 'k' FROM tenants WHERE id = 'acme'";
     let obstacle = Obstacle::holding(&app, same_key).await;
     let mut events = vec![acme.event(json!({ "data": { "text": "x".repeat(10_000) } })); 100];
     events[0]["idempotencyKey"] = "k".into();

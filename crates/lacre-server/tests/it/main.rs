@@ -3,12 +3,14 @@
 #[macro_use]
 mod support;
 
+mod audit;
 mod backfill;
 mod certyneo;
 mod clients;
 mod containment;
 mod delivering;
 mod disabling;
+mod evidence;
 mod firmalo;
 mod flow;
 mod holds;
@@ -32,13 +34,16 @@ mod publishing;
 mod recovery;
 mod removal;
 mod replay;
+mod search;
 mod secrets;
 mod set_aside;
 mod shares;
 mod standard_webhooks;
 mod stored_versions;
 mod subjects;
+mod tags;
 mod tenants;
 mod test_sends;
+mod warnings;
 mod watching;
 mod webhooks;

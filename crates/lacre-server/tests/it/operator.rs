@@ -15,7 +15,7 @@ on_both_databases!(
 );
 
 /// Its receiver is outside the allowed network.
-async fn with_operator(setup: Setup) -> (TestApp, Receiver) {
+pub async fn with_operator(setup: Setup) -> (TestApp, Receiver) {
     let receiver = Receiver::start_at("127.0.0.2:0", None).await;
     let webhook = OperatorWebhook {
         target: Target::parse(&receiver.url("/alerts")).unwrap(),
@@ -58,8 +58,9 @@ async fn the_operator_hears_of_dead_letters_and_disablings_in_requests_that_veri
 }
 
 async fn an_operators_webhook_that_fails_raises_nothing_and_can_be_replayed(setup: Setup) {
-    let (app, operator) = with_operator(setup).await;
-    let acme = app.tenant("acme", "certyneo").await;
+    let unwarned = "name = 'late-certyneo'\nextends = 'certyneo'\nnotices.failing_after = '30d'";
+    let (app, operator) = with_operator(setup.contract(unwarned)).await;
+    let acme = app.tenant("acme", "late-certyneo").await;
     let hook = acme.webhook().await;
     hook.receiver.answer(401);
     operator.answer(410);

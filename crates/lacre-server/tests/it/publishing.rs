@@ -55,7 +55,7 @@ async fn a_body_as_an_editor_saves_it_is_accepted(setup: Setup) {
     assert_eq!(
         acme.api.get(&format!("/v1/events/{id}")).await.expect(200),
         json!({ "id": id, "type": "invoice.paid", "environment": "live", "subject": "doc",
-                "idempotencyKey": null, "occurredAt": "2026-01-01T00:00:00.500Z",
+                "tags": [], "idempotencyKey": null, "occurredAt": "2026-01-01T00:00:00.500Z",
                 "createdAt": "2026-11-11T18:30:00.000Z", "data": { "invoice": 1 } })
     );
 }

@@ -38,6 +38,23 @@ async fn todays_store_can_be_stored() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_webhook_that_was_failing_before_the_upgrade_causes_no_email() {
+    let (directory, receiver, smtp) =
+        (TempDir::new().unwrap(), Receiver::start().await, Smtp::start());
+    let location =
+        sqlite_store(&directory, 1, &fs::read_to_string("tests/stores/1.sql").unwrap(), &receiver);
+    receiver.answer(500);
+    let app = start_on(location, &smtp).await;
+    for _ in 0..3 {
+        app.advance("1h").await;
+    }
+
+    // The one that the stored job replayed to has begun to fail since.
+    let warnings = smtp.emails().into_iter().filter(|it| it.subject().ends_with("is failing"));
+    assert_eq!((app.admin.metric("lacre_webhooks_failing").await, warnings.count()), (2.0, 1));
+}
+
 fn migration(version: u32, extension: &str) -> String {
     format!("../lacre-store/migrations/{version}.{extension}")
 }
@@ -125,23 +142,34 @@ fn dump(database: &Connection) -> String {
     sql
 }
 
-async fn check_on_both_databases(version: u32, rows: &str) {
-    let known = rows.lines().next().unwrap().trim_start_matches('-');
-    let known: Value = serde_json::from_str(known).unwrap();
-    let schema = |extensions: &[&str]| {
-        let files = (1..=version).flat_map(|n| extensions.iter().map(move |end| migration(n, end)));
-        let files: String = files.map(|file| fs::read_to_string(file).unwrap()).collect();
-        format!("CREATE TABLE migrations (version BIGINT PRIMARY KEY); {files}")
-    };
-    let smtp = Smtp::start();
+fn schema(version: u32, extensions: &[&str]) -> String {
+    let files = (1..=version).flat_map(|n| extensions.iter().map(move |end| migration(n, end)));
+    let files: String = files.map(|file| fs::read_to_string(file).unwrap()).collect();
+    format!("CREATE TABLE migrations (version BIGINT PRIMARY KEY); {files}")
+}
 
-    let (directory, receiver) = (TempDir::new().unwrap(), Receiver::start().await);
-    let sqlite = schema(&["sql"]).replace("BIGINT", "INTEGER").replace("BYTEA", "BLOB");
+fn sqlite_store(directory: &TempDir, version: u32, rows: &str, receiver: &Receiver) -> Location {
+    let sqlite = schema(version, &["sql"]).replace("BIGINT", "INTEGER").replace("BYTEA", "BLOB");
     let sqlite = sqlite.replace("/* WITHOUT ROWID */", "WITHOUT ROWID");
     let file = directory.path().join("lacre.db");
     let script = sqlite + &rows.replace(RECEIVER, &receiver.url(""));
     Connection::open(&file).unwrap().execute_batch(&script).unwrap();
-    check(Location::Sqlite(file), &known, &receiver, &smtp).await;
+    Location::Sqlite(file)
+}
+
+async fn start_on(location: Location, smtp: &Smtp) -> TestApp {
+    let setup = Setup::sqlite().smtp(smtp).with(use_master_key);
+    setup.with(move |settings| settings.location = location.clone()).start().await
+}
+
+async fn check_on_both_databases(version: u32, rows: &str) {
+    let known = rows.lines().next().unwrap().trim_start_matches('-');
+    let known: Value = serde_json::from_str(known).unwrap();
+    let smtp = Smtp::start();
+
+    let (directory, receiver) = (TempDir::new().unwrap(), Receiver::start().await);
+    check(sqlite_store(&directory, version, rows, &receiver), (version, &known), &receiver, &smtp)
+        .await;
     assert_eq!(smtp.emails().len(), 1);
 
     let (url, receiver) = (database_url(), Receiver::start().await);
@@ -150,18 +178,22 @@ async fn check_on_both_databases(version: u32, rows: &str) {
     let script = format!(
         "CREATE SCHEMA lacre; SET search_path = lacre, public;
          CREATE FUNCTION public.unhex(text) RETURNS bytea RETURN decode($1, 'hex'); {} {}",
-        schema(&["sql", "postgres.sql"]),
+        schema(version, &["sql", "postgres.sql"]),
         rows.replace(RECEIVER, &receiver.url("")),
     );
     client.batch_execute(&script).await.unwrap();
     let tls = lacre_sender::tls_config(None).unwrap();
-    check(Location::Postgres { url: url.into(), tls }, &known, &receiver, &smtp).await;
+    check(Location::Postgres { url: url.into(), tls }, (version, &known), &receiver, &smtp).await;
     assert_eq!(smtp.emails().len(), 2);
 }
 
-async fn check(location: Location, known: &Value, receiver: &Receiver, smtp: &Smtp) {
-    let setup = Setup::sqlite().smtp(smtp).with(use_master_key);
-    let app = setup.with(move |settings| settings.location = location.clone()).start().await;
+async fn check(
+    location: Location,
+    (version, known): (u32, &Value),
+    receiver: &Receiver,
+    smtp: &Smtp,
+) {
+    let app = start_on(location, smtp).await;
     let acme = app.admin.with_key(&text(&known["key"]));
     let statuses = async || column(&acme.list("/v1/deliveries").await, "status");
     assert_eq!(column(&app.admin.list("/v1/tenants").await, "id"), ["firma", "acme"]);
@@ -177,6 +209,11 @@ async fn check(location: Location, known: &Value, receiver: &Receiver, smtp: &Sm
         events[3]["id"]
     );
 
+    for (sought, count) in [("document-1", 4), ("flaky-200", 1)] {
+        let hits = app.admin.get(&format!("/v1/search?q={sought}")).await.expect(200);
+        assert_eq!(column(hits["data"].as_array().unwrap(), "tenant"), vec!["acme"; count]);
+    }
+
     app.advance("1m").await;
 
     assert_eq!(statuses().await, ["delivered", "dead", "delivered", "delivered"]);
@@ -189,5 +226,7 @@ async fn check(location: Location, known: &Value, receiver: &Receiver, smtp: &Sm
     let delivery = format!("/v1/deliveries/{}", retried.header("webhook-id").unwrap());
     let attempts = &acme.get(&delivery).await.expect(200)["attempts"];
     assert_eq!([&attempts[0]["status"], &attempts[1]["status"]], [500, 200]);
+    assert_eq!(attempts[0]["trigger"].is_null(), version == 1);
+    assert_eq!(attempts[1]["url"], receiver.url("/flaky"));
     assert_eq!(smtp.emails().last().unwrap().recipients, ["acme@customer.test"]);
 }

@@ -21,7 +21,7 @@ async fn subjects_that_share_a_hash_are_kept_apart(setup: Setup) {
     let acme = app.tenant("acme", "standard-webhooks").await;
     acme.publish_with(json!({ "subject": COLLIDING[0] })).await;
     let spared = acme.publish_with(json!({ "subject": COLLIDING[1] })).await;
-    assert!(app.count("(SELECT DISTINCT hash FROM new_subjects) hashes").await <= 1);
+    assert!(app.count("(SELECT DISTINCT hash FROM new_terms) hashes").await <= 1);
 
     assert_eq!(erase(&app, COLLIDING[0]).await, 1);
 
@@ -37,16 +37,13 @@ async fn a_subject_is_found_whole_before_and_after_it_is_indexed() {
     // Enough others, all with the highest hash, to have the first one indexed.
     app.execute(
         "WITH RECURSIVE others (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM others WHERE n < 33000)
-         INSERT INTO new_subjects SELECT n, 0, 2147483647 FROM others",
+         INSERT INTO new_terms SELECT n, 2147483647, 0 FROM others",
     )
     .await;
-    while app.nodes[0].housekeeping.index_subjects().await.unwrap() {}
+    while app.nodes[0].housekeeping.index_terms().await.unwrap() {}
     let second = publish().await;
     let rows = async || {
-        [
-            app.count("subjects WHERE realm > 0").await,
-            app.count("new_subjects WHERE realm > 0").await,
-        ]
+        [app.count("terms WHERE realm > 0").await, app.count("new_terms WHERE realm > 0").await]
     };
     assert_eq!(rows().await, [1, 1]);
 

@@ -39,6 +39,7 @@ pub struct ImportedWebhook {
     /// The one that the receiver already verifies with.
     pub secret: String,
     pub events: Option<Vec<String>>,
+    pub tags: Option<Vec<String>>,
     pub description: Option<String>,
     pub headers: Option<BTreeMap<String, String>>,
     pub max_concurrency: Option<u32>,
@@ -81,6 +82,7 @@ impl ImportedWebhook {
         let fields = [
             ("secret", self.secret.trim() != kept.credentials.keyring.current().value),
             ("events", self.events.as_deref().unwrap_or_default() != kept.events),
+            ("tags", self.tags.as_deref().unwrap_or_default() != kept.tags),
             ("headers", self.headers.clone().unwrap_or_default() != kept.credentials.headers),
             ("isActive", self.is_active.unwrap_or(true) != kept.disabled.is_none()),
         ];
@@ -93,6 +95,7 @@ impl From<ImportedWebhook> for NewWebhook {
         Self {
             url: webhook.url,
             events: webhook.events,
+            tags: webhook.tags,
             description: webhook.description,
             headers: webhook.headers,
             secret: Some(webhook.secret),

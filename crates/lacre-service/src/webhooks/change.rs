@@ -10,10 +10,11 @@ use lacre_store::{Tx, Webhook};
 use super::{MASK, WebhookChange, require_intact};
 use crate::{
     Account, Problem, Result, Service,
-    input::{check_name, check_text},
+    input::{check_name, check_tags, check_text},
 };
 
 const MOST_EVENT_TYPES: usize = 500;
+const MOST_TAGS: usize = 100;
 const MOST_HEADERS: usize = 20;
 
 /// A change that has passed every check that needs no transaction.
@@ -30,6 +31,7 @@ impl Service {
     ) -> Result<CheckedChange> {
         let contract = &account.contract;
         change.events.iter().try_for_each(|events| check_types("events", contract, events))?;
+        change.tags.iter().try_for_each(|tags| check_tags(tags, MOST_TAGS))?;
         change.description.iter().try_for_each(|text| check_text("description", text, 1000))?;
         change.headers.iter().try_for_each(|headers| check_headers(contract, headers))?;
         check_limit("maxConcurrency", change.max_concurrency.flatten(), 1000)?;
@@ -136,13 +138,17 @@ fn check_mask(name: &str, value: &str, is_stored: bool) -> Result<(), Problem> {
 impl CheckedChange {
     /// Changes the webhook, and saves it.
     pub fn save(self, tx: &mut Tx, webhook: &mut Webhook, now: Timestamp) -> Result<()> {
-        let is_active = self.is_active();
+        let (is_active, url) = (self.is_active(), webhook.url.clone());
         self.apply(webhook)?;
         require_intact(webhook)?;
         match (is_active, webhook.disabled) {
             (Some(true), Some(_)) => lifecycle::enable(tx, webhook)?,
             (Some(false), None) => lifecycle::disable(tx, webhook, DisabledReason::Manual, now)?,
             _ => tx.save_webhook(webhook)?,
+        }
+        // Nothing has failed at the new URL.
+        if webhook.url != url {
+            tx.withdraw_warnings(&[webhook.row_id])?;
         }
         Ok(())
     }
@@ -153,11 +159,13 @@ impl CheckedChange {
 
     /// All of it but `is_active`, which also moves deliveries.
     pub fn apply(self, webhook: &mut Webhook) -> Result<()> {
-        let WebhookChange { events, description, headers, max_concurrency, rate_limit, .. } =
-            self.change;
+        let WebhookChange {
+            events, tags, description, headers, max_concurrency, rate_limit, ..
+        } = self.change;
         let replaced = [
             ("url", self.target.is_some()),
             ("events", events.is_some()),
+            ("tags", tags.is_some()),
             ("description", description.is_some()),
             ("max_concurrency", max_concurrency.is_some()),
             ("rate_limit", rate_limit.is_some()),
@@ -190,6 +198,9 @@ impl CheckedChange {
         }
         if let Some(events) = events {
             webhook.events = events;
+        }
+        if let Some(tags) = tags {
+            webhook.tags = tags;
         }
         if let Some(description) = description {
             webhook.description = description;

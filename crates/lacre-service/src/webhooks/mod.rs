@@ -6,13 +6,17 @@ mod types;
 
 use lacre_core::{DisabledReason, Timestamp, contract::Contract};
 use lacre_dispatch::{lifecycle, start_jobs};
-use lacre_store::{Credentials, Disabling, IdRange, Realm, Step, Tx, Webhook, WebhookId};
+use lacre_store::{
+    AuditEntry, Credentials, Disabling, IdRange, Realm, Step, Tx, Webhook, WebhookId,
+};
 
 pub use self::standing::HoldView;
 pub(crate) use self::standing::{Standing, Standings, require_intact};
 pub use self::types::*;
 use crate::{
     Account, Edit, Editor, Error, Page, PageQuery, Problem, Result, Service,
+    audit::record_all,
+    changes::Changes,
     input::{check_name, random_token},
     jobs::job_for,
     once::Answer,
@@ -29,7 +33,9 @@ pub(crate) fn blank_webhook(
         id: random_token("wh_", 22),
         realm,
         url: String::new(),
+        url_version: 1,
         events: Vec::new(),
+        tags: Vec::new(),
         description: String::new(),
         credentials,
         max_concurrency: None,
@@ -101,6 +107,7 @@ impl Service {
         let change = WebhookChange {
             url: Some(new.url),
             events: new.events,
+            tags: new.tags,
             description: new.description,
             headers: new.headers,
             max_concurrency: Some(new.max_concurrency),
@@ -176,7 +183,7 @@ impl Service {
     }
 
     pub async fn delete_webhook(&self, editor: &Editor, id: String) -> Result<()> {
-        self.edit_webhook_into(editor, id, "webhook.delete", remove_webhook, drop).await
+        self.edit_webhook_into(editor, id, ("webhook.delete", None), remove_webhook, drop).await
     }
 
     pub async fn rotate_secret(
@@ -197,7 +204,8 @@ impl Service {
             Ok(tx.save_webhook(webhook)?)
         };
         let with_secret = |webhook| WebhookWithSecret { webhook, secret };
-        self.edit_webhook_into(editor, id, "webhook.rotate_secret", rotate, with_secret).await
+        self.edit_webhook_into(editor, id, ("webhook.rotate_secret", None), rotate, with_secret)
+            .await
     }
 
     pub async fn disable_webhook(&self, editor: &Editor, id: String) -> Result<WebhookView> {
@@ -217,17 +225,28 @@ impl Service {
         id: String,
         enabling: Enabling,
     ) -> Result<WebhookView> {
-        self.enable_webhook_into(editor, id, enabling.replay.unwrap_or(false), |view| view).await
+        self.enable_webhook_into(editor, id, enabling.replay.unwrap_or(false), |view, _| view).await
     }
 
+    /// `answer` also gets the number of dead letters that are replayed.
     pub(crate) async fn enable_webhook_into<T: Answer>(
         &self,
         editor: &Editor,
         id: String,
         replay: bool,
-        answer: impl FnOnce(WebhookView) -> T + Send + 'static,
+        answer: impl FnOnce(WebhookView, u64) -> T + Send + 'static,
     ) -> Result<T> {
-        let action = if replay { "webhook.enable_and_replay" } else { "webhook.enable" };
+        if let Some(answered) = self.recall(&self.by_account(editor)).await? {
+            return Ok(answered);
+        }
+        let (action, count) = match replay {
+            true => {
+                let counted =
+                    self.count_dead_letters(editor, Some(id.clone()), IdRange::ALL).await?;
+                ("webhook.enable_and_replay", Some(counted.iter().map(|(_, count)| count).sum()))
+            }
+            false => ("webhook.enable", None),
+        };
         let enable = move |tx: &mut Tx, webhook: &mut Webhook, now| {
             if webhook.disabled.is_some() {
                 require_intact(webhook)?;
@@ -242,7 +261,10 @@ impl Service {
             }
             Ok(())
         };
-        self.edit_webhook_into(editor, id, action, enable, answer).await
+        self.edit_webhook_into(editor, id, (action, count), enable, move |view| {
+            answer(view, count.unwrap_or(0))
+        })
+        .await
     }
 
     pub(crate) async fn edit_webhook(
@@ -252,7 +274,7 @@ impl Service {
         action: &'static str,
         edit: impl FnOnce(&mut Tx, &mut Webhook, Timestamp) -> Result<()> + Send + 'static,
     ) -> Result<WebhookView> {
-        self.edit_webhook_into(editor, id, action, edit, |view| view).await
+        self.edit_webhook_into(editor, id, (action, None), edit, |view| view).await
     }
 
     /// `answer` makes the operation's result from the webhook as it then is.
@@ -260,7 +282,7 @@ impl Service {
         &self,
         editor: &Editor,
         id: String,
-        action: &'static str,
+        (action, count): (&'static str, Option<u64>),
         edit: impl FnOnce(&mut Tx, &mut Webhook, Timestamp) -> Result<()> + Send + 'static,
         answer: impl FnOnce(WebhookView) -> T + Send + 'static,
     ) -> Result<T> {
@@ -268,8 +290,11 @@ impl Service {
             (editor.realm, editor.contract.clone(), self.by_account(editor));
         self.write_for(editor, move |tx| {
             let mut webhook = find_webhook(tx, realm, &id)?;
+            let before = webhook.clone();
             edit(tx, &mut webhook, author.now)?;
-            author.record(tx, action, Some(&id))?;
+            let entry = author.entry(action, Some(&id));
+            let changes = Changes::of_webhook([&before, &webhook]).stored();
+            record_all(tx, vec![AuditEntry { changes, count, ..entry }])?;
             view_webhook(tx, webhook, &contract).map(answer)
         })
         .await

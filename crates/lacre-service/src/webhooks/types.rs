@@ -25,6 +25,9 @@ pub struct WebhookView {
     pub url: String,
     /// Empty means all.
     pub events: Vec<String>,
+    /// It gets only the events that have one of these. Empty means any.
+    #[serde(default)]
+    pub tags: Vec<String>,
     pub description: String,
     /// With masked values.
     pub headers: BTreeMap<String, String>,
@@ -78,6 +81,7 @@ impl WebhookView {
             environment: webhook.realm.environment(),
             url: webhook.url,
             events: webhook.events,
+            tags: webhook.tags,
             description: webhook.description,
             is_active: webhook.disabled.is_none(),
             disabled_reason: webhook.disabled.map(|disabled| disabled.reason),
@@ -114,6 +118,9 @@ pub struct NewWebhook {
     pub url: String,
     /// Types, in which `*` stands for any text, as in `envelope.*`. Absent or empty means all.
     pub events: Option<Vec<String>>,
+    /// With any, it gets only the events that have one of them.
+    #[schema(max_items = 100)]
+    pub tags: Option<Vec<String>>,
     pub description: Option<String>,
     /// Sent with every request.
     pub headers: Option<BTreeMap<String, String>>,
@@ -136,6 +143,8 @@ pub struct WebhookChange {
     /// A new host clears the custom headers.
     pub url: Option<String>,
     pub events: Option<Vec<String>>,
+    #[schema(max_items = 100)]
+    pub tags: Option<Vec<String>>,
     #[serde(default, deserialize_with = "verbatim")]
     pub description: Option<String>,
     /// Replaces them all. A masked value keeps the one that is stored.

@@ -61,9 +61,12 @@ pub(crate) struct Bulk<'a> {
 }
 
 impl Bulk<'_> {
+    fn names(&self) -> String {
+        self.columns.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+    }
+
     fn sql(&self, source: &str) -> String {
-        let names: Vec<_> = self.columns.iter().map(|(name, _)| *name).collect();
-        format!("INSERT INTO {} ({}) {source} {}", self.table, names.join(", "), self.on_conflict)
+        format!("INSERT INTO {} ({}) {source} {}", self.table, self.names(), self.on_conflict)
     }
 }
 
@@ -103,6 +106,19 @@ pub(crate) trait Connection {
 
     /// Like `execute`. `values` holds the rows one after another.
     fn insert(&mut self, bulk: &Bulk, values: &[Value]) -> Result<()>;
+
+    /// The reverse of `insert`.
+    fn delete(&mut self, bulk: &Bulk, values: &[Value]) -> Result<()> {
+        let width = bulk.columns.len();
+        let places: Vec<_> = (1..=width).map(|number| format!("${number}")).collect();
+        let sql = format!(
+            "DELETE FROM {} WHERE ({}) = ({})",
+            bulk.table,
+            bulk.names(),
+            places.join(", ")
+        );
+        values.chunks(width).try_for_each(|row| self.execute(&sql, row))
+    }
 
     fn query(&mut self, sql: &str, params: &[Value], each: Each) -> Result<()>;
 

@@ -224,6 +224,15 @@ impl Api {
     }
 
     pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, ApiError> {
+        self.send_reading(request, |body| serde_json::from_slice(body).ok()).await
+    }
+
+    /// `read` gives None for an answer that is not Lacre's.
+    pub async fn send_reading<T>(
+        &self,
+        request: RequestBuilder,
+        read: impl FnOnce(&[u8]) -> Option<T>,
+    ) -> Result<T, ApiError> {
         #[derive(Deserialize)]
         struct ErrorBody {
             error: String,
@@ -248,7 +257,7 @@ impl Api {
         let field = field.map(|it| percent_decode(it.as_bytes()).decode_utf8_lossy().into_owned());
         let body = response.bytes().await.map_err(unreachable)?;
         if status.is_success()
-            && let Ok(answer) = serde_json::from_slice(&body)
+            && let Some(answer) = read(&body)
         {
             return Ok(answer);
         }

@@ -23,10 +23,18 @@ pub enum ClientCommand {
     Keys(manage::Keys),
     /// List, create, test, change and delete a tenant's webhooks
     Webhooks(manage::Webhooks),
+    /// List and inspect a tenant's events, and give the timeline of a subject
+    Events(manage::Events),
+    /// List, inspect and replay a tenant's deliveries
+    Deliveries(manage::Deliveries),
     /// List, inspect, replay and dismiss a tenant's dead letters
     DeadLetters(manage::DeadLetters),
     /// List, watch and stop a tenant's bulk replays and dismissals
     Jobs(manage::Jobs),
+    /// Find an id, a subject, a tag or an idempotency key in any tenant, or a tenant by its name
+    Search(manage::Search),
+    /// List who changed or replayed what
+    Audit(manage::Audit),
     /// Publish events from JSON Lines or a JSON array
     Publish(publish::Publish),
     /// Add tenants and their webhooks from JSON Lines or a JSON array, secrets included
@@ -41,6 +49,10 @@ impl ClientCommand {
             Self::Keys(command) => command.run().await.map(|()| true),
             Self::Webhooks(command) => command.run().await,
             Self::DeadLetters(command) => command.run().await.map(|()| true),
+            Self::Events(command) => command.run().await.map(|()| true),
+            Self::Deliveries(command) => command.run().await.map(|()| true),
+            Self::Search(command) => command.run().await.map(|()| true),
+            Self::Audit(command) => command.run().await.map(|()| true),
             Self::Jobs(command) => command.run().await.map(|()| true),
             Self::Publish(command) => command.run().await,
             Self::Import(command) => command.run().await,

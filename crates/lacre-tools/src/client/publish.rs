@@ -75,6 +75,8 @@ struct Event {
     occurred_at: Member,
     idempotency_key: Member,
     subject: Member,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tags: Member,
     links: Member,
 }
 

@@ -74,6 +74,9 @@ pub struct Options {
     /// Deliveries in `retries` and `dump`
     #[arg(long, default_value_t = 200_000, value_parser = positive)]
     pub retries: usize,
+    /// Events in `backfill`
+    #[arg(long, default_value_t = 1_000_000, value_parser = positive)]
+    pub backfilled: usize,
     /// Requests for each route in `lists`
     #[arg(long, default_value_t = 200, value_parser = positive)]
     pub samples: usize,

@@ -43,6 +43,7 @@ pub fn contract(keys: ContractFile, file: Option<String>, text: String) -> Resul
         delivery: keys.delivery,
         rotation: keys.rotation.map(Spanned::into_inner).unwrap_or_default(),
         disabling: keys.disabling,
+        notices: keys.notices,
         webhooks: keys.webhooks,
         added: keys.added.0.into_iter().map(|(key, value)| (key.into_inner(), value)).collect(),
         scenarios: Vec::new(),

@@ -20,6 +20,7 @@ fn row(tenant: i64, webhook: i64) -> QueueRow {
         provisional: false,
         counted: false,
         scheduled_at: None,
+        by_hand: false,
     }
 }
 
@@ -91,7 +92,7 @@ fn answer(lanes: &mut Lanes, row: &QueueRow, duration_ms: u32) {
     lanes.end(
         row,
         true,
-        &Ok(Attempted { record, outcome, ended_at: NOW.wall, sent_to: None }),
+        &Ok(Attempted { record, outcome, ended_at: NOW.wall, sent_to: None, address: None }),
         NOW,
     );
 }

@@ -19,6 +19,7 @@ use super::{
 };
 
 pub const TYPES: [&str; 2] = ["a.made", "b.made"];
+const TAG: &str = "folder";
 
 impl World {
     pub fn set_up(&mut self) {
@@ -55,6 +56,8 @@ impl World {
             realm: tenant.realm(Environment::Live),
             url: "https://receiver.test/".into(),
             events: if self.dice.percent(40) { vec![TYPES[0].into()] } else { Vec::new() },
+            url_version: 1,
+            tags: if self.dice.percent(20) { vec![TAG.into()] } else { Vec::new() },
             description: String::new(),
             credentials: Credentials::new(secret),
             max_concurrency: self.dice.pick(&[None, None, None, Some(1), Some(2)]),
@@ -110,6 +113,7 @@ impl World {
                 // It tells this event from all others, also if its publisher gets no answer.
                 occurred_at: Some(Timestamp::from_millis(marker)),
                 subject: Some(format!("subject-{}", marker % 3)),
+                tags: if marker % 4 == 0 { Vec::new() } else { vec![TAG.into()] },
                 idempotency: key.map(|key| Idempotency { key, request_digest: "same".into() }),
                 only_for: None,
             });

@@ -17,7 +17,13 @@ use super::{
     world::World,
 };
 
-const BROKEN_TABLES: [(&str, &str); 7] = [
+const BROKEN_TABLES: [(&str, &str); 8] = [
+    (
+        "12: a warning that waits is untrue, or a second one",
+        "SELECT 1 FROM notices WHERE reason = 'failing' GROUP BY webhook HAVING count(*) > 1
+         OR webhook NOT IN (SELECT webhook FROM failing JOIN webhooks ON key = webhook
+             WHERE since IS NOT NULL AND reported = 1 AND disabled_at IS NULL)",
+    ),
     (
         "1: an added delivery is in neither table",
         "SELECT 1 FROM added_deliveries WHERE webhook IN (SELECT key FROM webhooks)
@@ -150,9 +156,11 @@ impl World {
             .committed
             .remove(claim.expect("invariant 5: a request started before its commit"));
         let original = self.ledger.webhooks.get(&row.webhook);
-        let is_wanted =
-            original.is_none_or(|it| rules::subscribes(&it.events, &delivery.event.event_type));
-        assert!(is_wanted, "a webhook was sent a type that it does not subscribe to");
+        let is_wanted = original.is_none_or(|it| {
+            rules::subscribes(&it.events, &delivery.event.event_type)
+                && it.tags.iter().all(|tag| delivery.event.tags.contains(tag))
+        });
+        assert!(is_wanted, "a webhook was sent an event that it does not subscribe to");
         assert!(webhook.expires_at.is_none(), "a webhook that pulls was called");
         self.ledger.open.push((process, node, row));
         if let Some(most) = webhook.max_concurrency {
@@ -210,9 +218,11 @@ impl World {
         }
         let history = "SELECT key, key - position, webhook, status, attempts,
             (SELECT count(*) FROM attempts WHERE delivery = key),
-            (SELECT type = 'a.made' FROM events WHERE key = history.key - position) FROM history";
+            (SELECT type = 'a.made' FROM events WHERE key = history.key - position),
+            (SELECT tags IS NOT NULL FROM events WHERE key = history.key - position) FROM history";
         for row in self.sql(history, &[]) {
-            let [row_id, event, webhook, status, attempts, recorded, is_first_type] = row[..]
+            let [row_id, event, webhook, status, attempts, recorded, is_first_type, has_tag] =
+                row[..]
             else {
                 unreachable!()
             };
@@ -225,7 +235,8 @@ impl World {
             );
             assert!(status != 1 || taken > 0, "{row_id:?} counts as delivered, and was not");
             let Some(original) = ledger.webhooks.get(&webhook) else { continue };
-            let is_unwanted = !original.events.is_empty() && is_first_type == 0;
+            let is_unwanted = !original.events.is_empty() && is_first_type == 0
+                || !original.tags.is_empty() && has_tag == 0;
             assert!(
                 !is_unwanted || status == 3 && ledger.ever_damaged.contains(&webhook),
                 "{row_id:?} is unwanted"

@@ -28,7 +28,7 @@ const CALM: Duration = Duration::from_mins(2);
 pub static CONTRACTS: LazyLock<Contracts> = LazyLock::new(|| {
     let contract = "name = 'brisk'\nextends = 'standard-webhooks'\n\
         delivery = { timeout = '2s', retry_delays = ['1s', '2s'] }\n\
-        disabling.after_dead_letters = 4";
+        disabling.after_dead_letters = 4\nnotices.failing_after = '1s'";
     Contracts::with_files(&[("brisk.toml".into(), contract.into())]).unwrap()
 });
 

@@ -357,6 +357,21 @@ impl Connection for PostgresConnection {
         self.defer(&bulk.sql(&format!("SELECT {arrays} WHERE {HOLDS}")), params)
     }
 
+    fn delete(&mut self, bulk: &Bulk, values: &[Value]) -> Result<()> {
+        let (table, names) = (bulk.table, bulk.names());
+        let arrays = unnest(bulk.columns.iter().map(|(_, kind)| *kind));
+        let places: Vec<_> = bulk.columns.iter().map(|(name, _)| format!("gone.{name}")).collect();
+        // By each row's place, so that no plan walks the table.
+        let sql = format!(
+            "DELETE FROM {table} WHERE ctid = ANY(ARRAY(
+                 SELECT (SELECT ctid FROM {table} WHERE ({names}) = ({}))
+                 FROM (SELECT {arrays}) gone ({names})))",
+            places.join(", ")
+        );
+        self.queue_pending()?;
+        self.defer(&sql, columns(values, bulk.columns.len()))
+    }
+
     fn query(&mut self, sql: &str, params: &[Value], each: Each) -> Result<()> {
         self.fetch(sql, params, each)
     }

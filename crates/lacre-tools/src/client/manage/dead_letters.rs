@@ -1,20 +1,12 @@
-use lacre_core::Timestamp;
+use lacre_core::DeliveryStatus;
 use serde_json::{Value, json};
 
-use super::{Api, ClientOptions, Flags, Paging, columns};
-use crate::{
-    client::options::AccountOptions,
-    output::{printable, say},
-    receiver::parse_time,
+use super::{
+    Api, ClientOptions, Paging,
+    deliveries::{self, DeliveryFilter},
+    events::{FLAGS, Period},
 };
-
-const FLAGS: Flags = &[
-    ("type", "--type"),
-    ("subject", "--subject"),
-    ("webhookId", "--webhook"),
-    ("since", "--since"),
-    ("until", "--until"),
-];
+use crate::client::options::AccountOptions;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  lacre dead-letters list --tenant acme --environment live")]
@@ -32,14 +24,8 @@ enum Action {
     /// List the dead letters
     #[command(after_help = "Example:\n  lacre dead-letters list --webhook wh_7Hq2 --all")]
     List {
-        /// Only those of this event type, or of a pattern such as `envelope.*`
-        #[arg(long = "type", value_name = "TYPE", allow_hyphen_values = true)]
-        event_type: Option<String>,
-        /// Only those published with this subject
-        #[arg(long, allow_hyphen_values = true)]
-        subject: Option<String>,
         #[command(flatten)]
-        range: Range,
+        filter: DeliveryFilter,
         #[command(flatten)]
         paging: Paging,
     },
@@ -77,18 +63,16 @@ struct Range {
     /// Those of this webhook
     #[arg(long, short, value_name = "ID")]
     webhook: Option<String>,
-    /// Those whose events were accepted at or after this time
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    since: Option<Timestamp>,
-    /// Those whose events were accepted at or before this time
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    until: Option<Timestamp>,
+    #[command(flatten)]
+    period: Period,
 }
 
 impl Range {
     async fn post(self, api: &Api, action: &str) -> anyhow::Result<Value> {
         let path = ["webhooks", &self.webhook.unwrap_or_default(), action];
-        Ok(api.post(&path, json!({ "since": self.since, "until": self.until })).await?)
+        Ok(api
+            .post(&path, json!({ "since": self.period.since, "until": self.period.until }))
+            .await?)
     }
 }
 
@@ -96,36 +80,13 @@ impl DeadLetters {
     pub async fn run(self) -> anyhow::Result<()> {
         let (api, client) = (self.account.api(&self.client)?.with_flags(FLAGS), self.client);
         match self.action {
-            Action::List { event_type, subject, range, paging } => {
-                let filters = [
-                    ("status", Some("dead".into())),
-                    ("type", event_type),
-                    ("subject", subject),
-                    ("webhookId", range.webhook),
-                    ("since", range.since.map(|time| time.to_string())),
-                    ("until", range.until.map(|time| time.to_string())),
-                ];
+            Action::List { filter, paging } => {
+                let filters = filter.query(Some(DeliveryStatus::Dead));
                 let names = ["id", "type", "webhookId", "reason", "lastStatus", "createdAt"];
                 client.list((&api, &["deliveries"]), &filters, paging, &names).await
             }
-            Action::Show { id } if client.json => {
-                client.show(&api.get(&["deliveries", &id]).await?)
-            }
-            Action::Show { id } => {
-                let mut delivery = api.get(&["deliveries", &id]).await?;
-                let (attempts, body) = (delivery["attempts"].take(), delivery["body"].take());
-                client.show(&delivery)?;
-                if let Some(attempts) = attempts.as_array().filter(|all| !all.is_empty()) {
-                    let names = ["number", "startedAt", "durationMs", "error", "responseBody"];
-                    say(format_args!("\n{}", columns(&names, attempts)))?;
-                }
-                let body = body.as_str().unwrap_or("The event has been erased.");
-                Ok(say(format_args!("\n{}", printable(body)))?)
-            }
-            Action::Replay { id: Some(id), .. } => {
-                let answer = api.post(&["deliveries", &id, "replay"], json!({})).await?;
-                client.tell(&answer, format!("Replaying {id}."))
-            }
+            Action::Show { id } => deliveries::show(&api, &client, &id).await,
+            Action::Replay { id: Some(id), .. } => deliveries::replay(&api, &client, &id).await,
             Action::Replay { id: None, range } => {
                 let answer = range.post(&api, "replay").await?;
                 client.tell(&answer, format!("Replaying {} dead letter(s).", answer["count"]))

@@ -52,7 +52,7 @@ impl Keys {
         };
         match self.action {
             Action::List(paging) => {
-                let names = ["id", "name", kind, "hint", "createdAt"];
+                let names = ["id", "name", kind, "hint", "createdAt", "lastUsedAt"];
                 client.list((&api, &path), &[], paging, &names).await
             }
             Action::Create { name, scope, environment } => {

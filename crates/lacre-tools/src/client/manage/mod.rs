@@ -1,16 +1,24 @@
 //! The commands that list and change things, and how they print them.
 
+mod audit;
 mod dead_letters;
+mod deliveries;
+mod events;
 mod jobs;
 mod keys;
+mod search;
 mod tenants;
 mod webhooks;
 
 use std::num::NonZeroUsize;
 
+pub use audit::Audit;
 pub use dead_letters::DeadLetters;
+pub use deliveries::Deliveries;
+pub use events::Events;
 pub use jobs::Jobs;
 pub use keys::Keys;
+pub use search::Search;
 use serde_json::Value;
 pub use tenants::Tenants;
 pub use webhooks::Webhooks;
@@ -43,15 +51,35 @@ impl ClientOptions {
         paging: Paging,
         names: &[&str],
     ) -> anyhow::Result<()> {
+        self.list_with((api, path), filters, paging, |items| columns(names, items)).await
+    }
+
+    /// `in_words` lays out the items for a person.
+    async fn list_with(
+        &self,
+        (api, path): (&Api, &[&str]),
+        filters: &[(&str, Option<String>)],
+        paging: Paging,
+        in_words: impl FnOnce(&[Value]) -> String,
+    ) -> anyhow::Result<()> {
         let most = if paging.all { usize::MAX } else { paging.limit.get() };
         let (items, has_more) = api.list(path, filters, most).await?;
+        self.show_all(&items, in_words)?;
+        if has_more {
+            note("There are more: add --all.");
+        }
+        Ok(())
+    }
+
+    fn show_all(
+        &self,
+        items: &[Value],
+        in_words: impl FnOnce(&[Value]) -> String,
+    ) -> anyhow::Result<()> {
         match (self.json, items.is_empty()) {
             (true, _) => items.iter().try_for_each(say)?,
             (false, true) => note("There are none."),
-            (false, false) => say(columns(names, &items))?,
-        }
-        if has_more {
-            note("There are more: add --all.");
+            (false, false) => say(in_words(items))?,
         }
         Ok(())
     }

@@ -59,7 +59,7 @@ struct Details {
     /// The name of a contract that the server has loaded
     #[arg(long, short, value_name = "NAME")]
     contract: Option<String>,
-    /// Where notices of disabled webhooks go
+    /// Where notices of failing and disabled webhooks go
     #[arg(long, value_name = "ADDRESS")]
     notify_email: Option<String>,
     /// The language of its portal and notices

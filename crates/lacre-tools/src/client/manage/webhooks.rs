@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use lacre_core::{ReplayKind, Timestamp};
 use serde_json::{Value, json};
 
-use super::{ClientOptions, Flags, Paging};
+use super::{ClientOptions, Flags, Paging, events::Period};
 use crate::{
     client::options::AccountOptions,
     list,
@@ -14,6 +14,7 @@ use crate::{
 const FLAGS: Flags = &[
     ("url", "<URL>"),
     ("events", "--events"),
+    ("tags", "--tags"),
     ("description", "--description"),
     ("headers", "--header"),
     ("maxConcurrency", "--max-concurrency"),
@@ -93,12 +94,11 @@ enum Action {
         /// Only these event types or patterns, with commas between
         #[arg(long, allow_hyphen_values = true)]
         types: Option<Vec<String>>,
-        /// Only events accepted at or after this time
+        #[command(flatten)]
+        period: Period,
+        /// Only the dead letters and waiting retries that last failed at or after this time
         #[arg(long, value_name = "TIME", value_parser = parse_time)]
-        since: Option<Timestamp>,
-        /// Only events accepted at or before this time
-        #[arg(long, value_name = "TIME", value_parser = parse_time)]
-        until: Option<Timestamp>,
+        failed_since: Option<Timestamp>,
         /// Only count
         #[arg(long)]
         dry_run: bool,
@@ -114,6 +114,9 @@ struct Details {
     /// comma within a type
     #[arg(long, value_name = "TYPES", allow_hyphen_values = true)]
     events: Option<Vec<String>>,
+    /// Only events with one of these tags, with commas between. An empty one removes them all
+    #[arg(long, value_name = "TAGS", allow_hyphen_values = true)]
+    tags: Option<Vec<String>>,
     /// What the webhook is for
     #[arg(long)]
     description: Option<String>,
@@ -133,6 +136,7 @@ impl Details {
         json!({
             "url": url,
             "events": self.events.map(list::split),
+            "tags": self.tags.map(|tags| Vec::from_iter(list::split(tags).into_iter().filter(|tag| !tag.is_empty()))),
             "description": self.description,
             "headers": self.header.map(BTreeMap::from_iter),
             "maxConcurrency": self.max_concurrency,
@@ -174,12 +178,20 @@ impl Webhooks {
             Action::Enable { id, replay } => {
                 client.show(&act(&id, "enable", json!({ "replay": replay })).await?)?;
             }
-            Action::Replay { id, include, types, since, until, dry_run } => {
+            Action::Replay {
+                id,
+                include,
+                types,
+                period: Period { since, until },
+                failed_since,
+                dry_run,
+            } => {
                 let replay = json!({
                     "include": include,
                     "types": types.map(list::split),
                     "since": since,
                     "until": until,
+                    "failedSince": failed_since,
                     "dryRun": dry_run,
                 });
                 client.show(&api.create(&["webhooks", &id, "replay"], replay).await?)?;

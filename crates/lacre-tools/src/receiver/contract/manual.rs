@@ -214,6 +214,10 @@ fn webhooks(contract: &Contract, out: &mut impl Write) -> Result<()> {
         Some("The URL must be `https://` and public.".into()),
         (!ports.is_empty()).then(|| format!("Its port must be {}.", ports.join(" or "))),
         webhooks.max.map(|max| format!("You can have {max} in each environment.")),
+        Some(format!(
+            "You get an email once it has only failed for {}.",
+            spell(contract.notices.failing_after)
+        )),
         (!disabling.statuses.is_empty())
             .then(|| disabled(format!("one answer of {}", disabling.statuses))),
         disabling

@@ -81,6 +81,7 @@ pub fn settings(contract: &Contract) -> Value {
             "afterDeadLetters": disabling.after_dead_letters,
             "afterFailingFor": disabling.after_failing_for.map(spell),
         },
+        "notices": { "failingAfter": spell(contract.notices.failing_after) },
         "webhooks": { "max": webhooks.max, "ports": webhooks.ports },
         "added": Value::from_iter(added),
         "test": { "data": contract.test_data(Environment::Test) },

@@ -123,3 +123,31 @@ async fn a_command_whose_answer_is_lost_acts_once_and_shows_its_result() {
     user.site.write("tenants", r#"{"id":"moved"}"#);
     assert_eq!(despite_loss("import tenants").await["tenantCreated"], true);
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_document_is_found_and_its_attempts_are_shown() {
+    let (user, receiver) = (User::new("certyneo", ""), Receiver::start().await);
+    let (acme, url) = ("-t acme -e live", receiver.url("/"));
+    let id = user.member(&format!("webhooks create {url} --tags a,b {acme}"), "id");
+    let event =
+        r#"{"type":"envelope.sent","data":{"envelopeId":"e"},"subject":"doc","tags":["TAG"]}"#;
+    user.site
+        .write("events", format!("{}\n{}\n", event.replace("TAG", "b"), event.replace("TAG", "c")));
+    user.exits(0, &format!("publish events {acme}"));
+    user.server.wait_for_deliveries("delivered", 1).await;
+
+    assert_eq!(user.member("search doc", "tenant"), "acme");
+    let event = user.member(&format!("events list --tag b {acme}"), "id");
+    assert_eq!(user.member(&format!("events show {event} {acme}"), "subject"), "doc");
+    let delivery =
+        user.member(&format!("deliveries list --event {event} --status delivered {acme}"), "id");
+    assert!(user.exits(0, &format!("deliveries show {delivery} {acme}")).0.contains(&url));
+    let (timeline, _) = user.exits(0, &format!("events timeline --subject doc {acme}"));
+    assert!(timeline.contains("matched no webhook") && timeline.contains(&url), "{timeline}");
+    assert_eq!(
+        user.exits(0, &format!("events timeline --subject doc --csv {acme}")).0.lines().count(),
+        3
+    );
+    user.exits(0, &format!("webhooks update {id} --tags= {acme}"));
+    assert_eq!(user.json("audit -t acme")[0]["changes"][0]["to"], 0);
+}

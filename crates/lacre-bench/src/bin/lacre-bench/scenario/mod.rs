@@ -78,6 +78,8 @@ pub enum Scenario {
     Tenants,
     /// Draining a backlog of retries, and the base load afterwards
     Retries,
+    /// Giving a new webhook a million earlier events
+    Backfill,
     /// Draining retries while a backup holds a snapshot of PostgreSQL
     Dump,
     /// More than the store can take
@@ -238,6 +240,7 @@ pub async fn run(
             Scenario::Neighbours => neighbours::bulk_work(rig, record).await,
             Scenario::InFlight => record(Row::InFlight, neighbours::large_and_slow(rig).await?),
             Scenario::Retries => recovery::retries(rig, record).await,
+            Scenario::Backfill => record(Row::Backfill, recovery::backfill(rig).await?),
             Scenario::Overload => recovery::overload(rig, record).await,
             Scenario::Waiting | Scenario::Lists | Scenario::Filled | Scenario::Retention => {
                 large_store::run(rig, contender, scenarios, record).await

@@ -2,9 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use lacre_bench::receiver::Reply;
+use anyhow::{Context, Result, ensure};
+use lacre_bench::api::text;
+use lacre_bench::payload::Payload;
+use lacre_bench::receiver::{Receiver, Reply};
 use lacre_bench::store::connect;
+use lacre_bench::wait_until;
 use serde_json::json;
 
 use super::Record;
@@ -83,6 +86,33 @@ async fn drain_retries(rig: &Rig<'_>, tenants: &Tenants) -> Result<Figure> {
     let elapsed = rig.drain().await? - start;
     let value = rig.ledger.borrow().run.accepted as f64 / elapsed.as_secs_f64();
     Ok(Figure { value, ..rig.cost_since(before)? })
+}
+
+/// From asking until every delivery is queued. They are being sent meanwhile.
+pub async fn backfill(rig: &mut Rig<'_>) -> Result<Figure> {
+    let mut tenants = Tenants::new(1, Payload::Signature);
+    tenants.webhooks = 0;
+    let tenants = rig.create(tenants).await?;
+    let load = Load { batch: 1000, connections: 4, ..rig.base_load() };
+    rig.publish(&tenants, load.exactly(rig.options.backfilled)).await?;
+    let (api, receiver) =
+        (rig.product.api().tenant(&tenants.id(0)), Receiver::start(None, |_| Reply::Accept)?);
+    let webhook = api.post("/v1/webhooks", &json!({ "url": receiver.url("/") })).await?;
+    let (path, start) = (format!("/v1/webhooks/{}/replay", text(&webhook, "id")?), Instant::now());
+    let started = api.post(&path, &json!({ "include": ["missing"] })).await?;
+    let (counted_in, count) = (start.elapsed(), rig.ledger.borrow().run.accepted as u64);
+    ensure!(started["count"] == count, "it counted {} of {count} events", started["count"]);
+    let job = format!("/v1/jobs/{}", text(&started, "job")?);
+    let is_queued = async || {
+        let job = api.get(&job).await?;
+        Ok(job["done"]
+            .as_u64()
+            .zip(job["waiting"].as_u64())
+            .is_some_and(|(done, waiting)| done + waiting == count))
+    };
+    wait_until("the backfill is queued", Duration::from_mins(5), is_queued).await?;
+    Ok(Figure::of(start.elapsed().as_secs_f64())
+        .note(format!("{count} events, counted in {counted_in:.1?}")))
 }
 
 pub async fn overload(rig: &mut Rig<'_>, record: Record<'_>) -> Result<()> {

@@ -1,0 +1,50 @@
+//! When a webhook that only fails is reported, and to whom.
+
+use std::time::Duration;
+
+use super::Health;
+use crate::{FailureKind, Timestamp, contract::NoticePolicy};
+
+/// The least time between two emails that warn of one webhook, so that flapping causes no stream.
+const BETWEEN_EMAILS: Duration = Duration::from_hours(24);
+/// How long warnings wait while the fault seems to be the platform's own.
+pub const LONGEST_WARNING_HOLD: Duration = Duration::from_hours(3);
+/// Fewer tenants may well fail together by chance.
+const FEWEST_IN_AN_OUTAGE: u64 = 10;
+
+/// Who is told now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Warning {
+    pub to_operator: bool,
+    pub to_tenant: bool,
+}
+
+/// Notes a failed attempt, before [`assess`](super::assess) does. The first of a run of failures sets
+/// the time of its warning. Without a policy there is none.
+pub fn note_failure(
+    policy: Option<&NoticePolicy>,
+    health: Health,
+    (failure, status): (FailureKind, Option<u16>),
+    now: Timestamp,
+) -> Health {
+    let is_told = health.is_reported && health.failing_since.is_some();
+    let next = policy.filter(|_| !is_told).map(|policy| now + policy.failing_after);
+    Health {
+        warn_at: health.warn_at.or(next),
+        last_failure: Some(failure),
+        last_status: status,
+        ..health
+    }
+}
+
+/// For a webhook whose warning is due. An email that would follow the last too soon is put off.
+pub fn warn(health: Health, last_email: Option<Timestamp>, now: Timestamp) -> (Health, Warning) {
+    let warn_at = last_email.map(|at| at.min(now) + BETWEEN_EMAILS).filter(|next| now < *next);
+    let warning = Warning { to_operator: !health.is_reported, to_tenant: warn_at.is_none() };
+    (Health { warn_at, is_reported: true, ..health }, warning)
+}
+
+/// Whether so many tenants have begun to fail that the fault is probably the platform's own.
+pub fn is_platform_outage(failing: u64, succeeding: u64) -> bool {
+    failing >= FEWEST_IN_AN_OUTAGE && failing > succeeding
+}

@@ -1,0 +1,99 @@
+//! A timeline as CSV, in which other people's text stays text.
+//!
+//! A spreadsheet runs a cell that begins like a formula, quoted or not, and rounds one that looks
+//! like a number. An apostrophe before it prevents both. One that is set to part cells at semicolons
+//! or tabs, as in Spain, begins a cell after each of those too.
+
+use crate::{AttemptView, TimelineDelivery, TimelineEvent};
+
+const HEADING: &str = "acceptedAt,occurredAt,eventId,type,subject,deliveryId,webhookId,deliveryStatus,\
+    attempt,startedAt,trigger,url,address,responseStatus,failure,error,durationMs";
+/// Without it, Excel does not read the file as UTF-8.
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// Its rows are kept newest first.
+#[derive(Default)]
+pub(crate) struct Spreadsheet(Vec<String>);
+
+impl Spreadsheet {
+    pub fn rows(&self) -> usize {
+        self.0.len()
+    }
+
+    /// An event that is older than those it has.
+    pub fn add_earlier(&mut self, event: &TimelineEvent) {
+        let own = [
+            event.created_at.to_string(),
+            event.occurred_at.to_string(),
+            text(&event.id),
+            text(&event.event_type),
+            text(event.subject.as_deref().unwrap_or_default()),
+        ];
+        let (own, mut rows) = (own.join(","), Vec::new());
+        for TimelineDelivery { delivery, attempts } in &event.deliveries {
+            let start =
+                format!("{own},{},{},{}", text(&delivery.id), delivery.webhook_id, delivery.status);
+            rows.extend(attempts.is_empty().then(|| format!("{start},,,,,,,,,")));
+            rows.extend(attempts.iter().map(|attempt| format!("{start},{}", cells_of(attempt))));
+        }
+        let without_delivery = |status| format!("{own},,,{status},,,,,,,,,");
+        rows.extend((0..event.expired_deliveries).map(|_| without_delivery("expired")));
+        rows.extend(rows.is_empty().then(|| without_delivery("unmatched")));
+        self.0.extend(rows.into_iter().rev());
+    }
+
+    pub fn finish(self) -> String {
+        let heading = format!("{BYTE_ORDER_MARK}{HEADING}\r\n");
+        self.0.iter().rev().fold(heading, |file, row| file + row + "\r\n")
+    }
+}
+
+fn cells_of(attempt: &AttemptView) -> String {
+    let where_to = |value: &Option<String>| match attempt.trigger {
+        Some(_) => text(value.as_deref().unwrap_or_default()),
+        None => "unknown".into(),
+    };
+    [
+        attempt.number.to_string(),
+        attempt.started_at.to_string(),
+        attempt.trigger.map_or("unknown", |trigger| trigger.as_str()).into(),
+        where_to(&attempt.url),
+        where_to(&attempt.address),
+        attempt.status.map(|status| status.to_string()).unwrap_or_default(),
+        attempt.failure.map(|failure| failure.to_string()).unwrap_or_default(),
+        text(attempt.error.as_deref().unwrap_or_default()),
+        attempt.duration_ms.to_string(),
+    ]
+    .join(",")
+}
+
+fn text(value: &str) -> String {
+    let is_plain_integer =
+        value.len() < 12 && value.parse::<u64>().is_ok_and(|it| it.to_string() == value);
+    let is_number = value.starts_with(|c: char| c.is_ascii_digit()) && value.parse::<f64>().is_ok();
+    let (mut cell, mut may_begin) =
+        (String::from(if is_number && !is_plain_integer { "\"'" } else { "\"" }), true);
+    for character in value.chars() {
+        if may_begin && "=+-@＝＋－＠".contains(character) {
+            cell.push('\'');
+        }
+        may_begin = ";\t\r\n".contains(character)
+            || may_begin && (character.is_whitespace() || character == '"');
+        cell.extend(std::iter::repeat_n(character, 1 + usize::from(character == '"')));
+    }
+    cell + "\""
+}
+
+#[cfg(test)]
+mod tests {
+    use super::text;
+
+    #[test]
+    fn what_a_spreadsheet_would_run_or_round_gets_an_apostrophe() {
+        let cells = ["=1+1", " @a", "a;-2", "007", "1e5", "42", "a-b \"c\"", "127.0.0.1"].map(text);
+        assert_eq!(
+            cells.join(" "),
+            r#""'=1+1" " '@a" "a;'-2" "'007" "'1e5" "42" "a-b ""c""" "127.0.0.1""#
+        );
+    }
+}
