@@ -46,6 +46,12 @@ groups:
         annotations:
           summary: If the fault is in your own network, pause sending before webhooks are disabled.
 
+      - alert: LacreMostTenantsFailing
+        expr: max(lacre_most_tenants_failing) == 1
+        labels: { severity: page }
+        annotations:
+          summary: Most tenants have begun to fail at once. Their warnings are held for three hours.
+
       - alert: LacreOutboxFailing
         expr: rate(lacre_outbox_failures_total[1m]) > 0
         for: 5m
@@ -80,12 +86,34 @@ groups:
         annotations:
           summary: Dead letters are piling up; the console lists the failing webhooks.
 
+      - alert: LacreMoreWebhooksFailing
+        expr: max(lacre_webhooks_failing) > 10 + 2 * max(lacre_webhooks_failing offset 1d)
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: Far more webhooks are failing than a day ago; the console lists them.
+
+      - alert: LacreWebhooksHeld
+        expr: max(lacre_webhooks_held) > 10
+        for: 1h
+        labels: { severity: ticket }
+        annotations:
+          summary: Many receivers are down or take less than is due; the console says which.
+
+      - alert: LacreStoreFillingUp
+        # In place of 100e9, put four fifths of the store's disk.
+        expr: max(predict_linear(lacre_store_size_bytes[1d], 7 * 86400)) > 100e9
+        for: 6h
+        labels: { severity: ticket }
+        annotations:
+          summary: At this rate the store is too large within a week; add disk or shorten --retention.
+
       - alert: LacreNoticesWaiting
         expr: max(lacre_notices_waiting) > 0
         for: 1h
         labels: { severity: ticket }
         annotations:
-          summary: A tenant has not been told of a disabled webhook; the console says why.
+          summary: A tenant has not been told of a failing or disabled webhook; the console says why.
 
       - alert: LacreOutboxBehind
         expr: max(min_over_time(lacre_outbox_rows{state="waiting"}[10m])) > 1000

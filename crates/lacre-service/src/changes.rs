@@ -45,9 +45,7 @@ impl Changes {
 
     /// Before, and after.
     pub fn of_webhook(both: [&Webhook; 2]) -> Self {
-        let origin = |url: &String| json!(Target::parse(url).ok().map(|url| url.origin()));
-        Self::default()
-            .masked("url", both.map(|it| &it.url), origin)
+        Self::of_url(both.map(|it| Some(it.url.as_str())))
             .plain("events", both.map(|it| &it.events))
             .masked("tags", both.map(|it| &it.tags), |tags| tags.len().into())
             .plain("description", both.map(|it| &it.description))
@@ -57,6 +55,12 @@ impl Changes {
             .plain("maxConcurrency", both.map(|it| it.max_concurrency))
             .plain("rateLimit", both.map(|it| it.rate_limit))
             .plain("isActive", both.map(|it| it.disabled.is_none()))
+    }
+
+    /// Before, and after. A webhook has none before it is made.
+    pub fn of_url(both: [Option<&str>; 2]) -> Self {
+        let origin = |url| Target::parse(url).ok().map(|url| url.origin());
+        Self::default().masked("url", both, |url| json!(url.and_then(origin)))
     }
 
     pub fn of_tenant(both: [&Tenant; 2]) -> Self {

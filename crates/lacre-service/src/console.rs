@@ -69,13 +69,15 @@ pub struct WaitingNotice {
 }
 
 /// A webhook that has dead letters.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct DeadLetterOwner {
     pub webhook_id: String,
     pub tenant: String,
     pub environment: Environment,
-    /// None once it is deleted.
+    /// Null once it is deleted.
     pub url: Option<String>,
-    /// Counting stops at [`MOST_COUNTED`].
+    /// Counting stops at 1,000.
     pub count: u64,
 }
 

@@ -193,14 +193,20 @@ impl Service {
                 (Some(None), _) | (_, Some(None)) => Vec::new(),
                 _ => {
                     let (event, webhook) = (event.flatten(), webhook.flatten());
+                    let mut gave_up_at = None;
                     let fetch = |before, limit| {
                         let row_ids = events.row_ids.below(RowId(before));
                         let events = EventFilter { row_ids, ..events.clone() };
                         let filter =
                             DeliveryFilter { events, event, webhook, status: query.status };
-                        Ok(tx.deliveries(&filter, limit)?)
+                        let found;
+                        (found, gave_up_at) = tx.deliveries(&filter, limit)?;
+                        Ok(found)
                     };
-                    span.matching(pattern, fetch, |it| (it.row_id.0, &it.event.event_type))?
+                    let found =
+                        span.matching(pattern, fetch, |it| (it.row_id.0, &it.event.event_type))?;
+                    span.stopped_at = span.stopped_at.or(gave_up_at.map(|row_id| row_id.0));
+                    found
                 }
             };
             let in_flight = in_flight(tx, &found)?;

@@ -73,7 +73,8 @@ pub struct EventQuery {
 }
 
 impl EventQuery {
-    /// The store finds one exact type, so a pattern is given apart, for [`Span::matching`].
+    /// The store finds one exact type, so a pattern is given apart, for [`Span::matching`]. So is any
+    /// type beside a tag, which may have millions of events.
     pub(crate) fn filter(
         mut self,
         realm: Realm,
@@ -83,7 +84,7 @@ impl EventQuery {
         check_optional_name("subject", self.subject.as_deref())?;
         self.tag.iter().try_for_each(|tag| check_tag("tag", tag))?;
         let row_ids = IdRange::created(self.since, self.until).below(RowId(span.before));
-        let pattern = self.event_type.take_if(|it| it.contains('*'));
+        let pattern = self.event_type.take_if(|it| it.contains('*') || self.tag.is_some());
         let Self { event_type, subject, tag, .. } = self;
         Ok((EventFilter { realm, row_ids, event_type, subject, tag }, pattern))
     }

@@ -30,6 +30,7 @@ impl Service {
                 format: &format,
                 tenant_id: &account.tenant.id,
             };
+            let is_url_known = url.is_some();
             webhook.url = url.unwrap_or(webhook.url);
             let secret = webhook.credentials.keyring.current().generation;
             let (contract, endpoint) = (&account.contract, Endpoint::new(webhook));
@@ -37,6 +38,7 @@ impl Service {
                 letter.sign(contract, &endpoint, (attempt.number, secret), attempt.started_at);
             Ok(signed.ok().map(|signed| {
                 let mut headers = SentRequest::masked(&endpoint, &signed).headers;
+                headers.0.retain(|(name, _)| is_url_known || name != "Host");
                 for (name, value) in &mut headers.0 {
                     if contract.carries_signature(name) {
                         *value = MASK.into();

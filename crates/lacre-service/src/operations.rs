@@ -76,7 +76,7 @@ impl Service {
                 dead_letters: totals.dead,
                 notices_waiting: tx.count_notices()?,
                 can_send_notices,
-                most_tenants_failing_since: tx.outage()?.map(|outage| outage.since),
+                most_tenants_failing_since: tx.outage()?,
             })
         })
         .await

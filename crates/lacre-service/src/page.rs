@@ -38,7 +38,7 @@ pub(crate) struct Span {
     pub before: i64,
     pub limit: usize,
     /// Where a search gave up, with older rows still to be looked at.
-    stopped_at: Option<i64>,
+    pub stopped_at: Option<i64>,
 }
 
 impl PageQuery {

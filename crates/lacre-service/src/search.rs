@@ -133,12 +133,21 @@ impl Service {
         let context = self.context.clone();
         self.read_much(TenantId::OPERATOR.realm(Environment::Live), move |tx| {
             let mut all = by_id(tx, &context, q.trim())?;
-            all.extend(by_term(tx, &context, &q)?);
-            // A subject may have spaces at its ends, but more often they were pasted with it.
-            if q != q.trim() {
-                all.extend(by_term(tx, &context, q.trim())?);
+            if !all.iter().any(|(_, hit)| matches!(hit.kind, HitKind::Event | HitKind::Delivery)) {
+                // A subject may have spaces at its ends, but more often they were pasted with it. And a
+                // batch's key is stored with the index of each event.
+                let mut spellings = vec![q.clone(), q.trim().into(), format!("{}#0", q.trim())];
+                spellings.dedup();
+                let mut found = spellings.iter().map(|text| by_term(tx, &context, text));
+                all.extend(
+                    found
+                        .find(|found| !found.as_ref().is_ok_and(Vec::is_empty))
+                        .transpose()?
+                        .into_iter()
+                        .flatten(),
+                );
+                all.extend(by_name(tx, q.trim())?);
             }
-            all.extend(by_name(tx, q.trim())?);
             let tenants =
                 tx.tenants_by_row_id(&Vec::from_iter(all.iter().map(|(tenant, _)| *tenant)))?;
             // A deleted tenant's events may not all be gone yet.

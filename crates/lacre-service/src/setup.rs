@@ -66,7 +66,7 @@ pub fn install_admin_key(tx: &mut Tx, key: &AdminKey, now: Timestamp) -> Result<
     Ok(tx.set_admin_key_hash(&hash)?)
 }
 
-/// Where the platform hears of disabled webhooks and dead letters.
+/// Where the platform hears of failing and disabled webhooks, and dead letters.
 #[derive(Clone, Debug)]
 pub struct OperatorWebhook {
     pub target: Target,

@@ -1,13 +1,14 @@
 //! A timeline as CSV, in which other people's text stays text.
 //!
-//! A spreadsheet runs a cell that begins like a formula, quoted or not, and rounds one that looks
-//! like a number. An apostrophe before it prevents both. One that is set to part cells at semicolons
-//! or tabs, as in Spain, begins a cell after each of those too.
+//! A spreadsheet runs a cell that begins like a formula, quoted or not, and converts one that looks
+//! like a number or a date. An apostrophe before it prevents both. One that is set to part cells at
+//! semicolons or tabs, as in Spain, begins a cell after each of those too.
 
 use crate::{AttemptView, TimelineDelivery, TimelineEvent};
 
 const HEADING: &str = "acceptedAt,occurredAt,eventId,type,subject,deliveryId,webhookId,deliveryStatus,\
     attempt,startedAt,trigger,url,address,responseStatus,failure,error,durationMs";
+const FORMULA_SIGNS: &str = "=+-@＝＋－＠";
 /// Without it, Excel does not read the file as UTF-8.
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
@@ -67,14 +68,21 @@ fn cells_of(attempt: &AttemptView) -> String {
     .join(",")
 }
 
+/// To a date, a truth value, or a number that is then written otherwise.
+fn would_be_converted(value: &str) -> bool {
+    let is_kept = value.len() < 12 && value.parse::<u64>().is_ok_and(|it| it.to_string() == value)
+        || value.parse::<std::net::IpAddr>().is_ok();
+    let is_numeric = value.contains(|c: char| c.is_ascii_digit())
+        && !value.contains(|c: char| c.is_alphabetic() && !"eE".contains(c));
+    let is_truth = ["true", "false", "verdadero", "falso"].contains(&&*value.to_lowercase());
+    (is_numeric && !is_kept || is_truth) && !value.starts_with(|c| FORMULA_SIGNS.contains(c))
+}
+
 fn text(value: &str) -> String {
-    let is_plain_integer =
-        value.len() < 12 && value.parse::<u64>().is_ok_and(|it| it.to_string() == value);
-    let is_number = value.starts_with(|c: char| c.is_ascii_digit()) && value.parse::<f64>().is_ok();
     let (mut cell, mut may_begin) =
-        (String::from(if is_number && !is_plain_integer { "\"'" } else { "\"" }), true);
+        (String::from(if would_be_converted(value) { "\"'" } else { "\"" }), true);
     for character in value.chars() {
-        if may_begin && "=+-@＝＋－＠".contains(character) {
+        if may_begin && FORMULA_SIGNS.contains(character) {
             cell.push('\'');
         }
         may_begin = ";\t\r\n".contains(character)
@@ -90,10 +98,11 @@ mod tests {
 
     #[test]
     fn what_a_spreadsheet_would_run_or_round_gets_an_apostrophe() {
-        let cells = ["=1+1", " @a", "a;-2", "007", "1e5", "42", "a-b \"c\"", "127.0.0.1"].map(text);
+        let cells =
+            ["=1+1", " @a", "a;-2", "007", "1e5", "1/2", "42", "a-b \"c\"", "127.0.0.1"].map(text);
         assert_eq!(
             cells.join(" "),
-            r#""'=1+1" " '@a" "a;'-2" "'007" "'1e5" "42" "a-b ""c""" "127.0.0.1""#
+            r#""'=1+1" " '@a" "a;'-2" "'007" "'1e5" "'1/2" "42" "a-b ""c""" "127.0.0.1""#
         );
     }
 }

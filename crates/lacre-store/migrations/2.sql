@@ -148,14 +148,16 @@ CREATE INDEX job_records_by_realm ON job_records (realm, (key + 0));
 
 -- Warnings.
 
--- When a webhook that still fails is reported, whether the operator has been told, and how its
--- latest attempt failed. A row without `since` only keeps that the operator is owed good news.
+-- When a webhook that still fails is reported, whether the operator and the tenant have been told,
+-- and how its latest attempt failed. A row without `since` only keeps that the operator has been told.
 ALTER TABLE failing ADD COLUMN warn_at BIGINT;
 ALTER TABLE failing ADD COLUMN reported BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE failing ADD COLUMN warned BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE failing ADD COLUMN last_failure TEXT;
 ALTER TABLE failing ADD COLUMN last_status BIGINT;
--- What fails already is never reported, or the upgrade would write to all those tenants at once.
-UPDATE failing SET warn_at = 253402207200000;
+-- It began to fail before this schema.
+ALTER TABLE failing ADD COLUMN inherited BIGINT NOT NULL DEFAULT 0;
+UPDATE failing SET inherited = 1;
 CREATE INDEX failing_by_warning ON failing (warn_at) WHERE warn_at IS NOT NULL;
 
 -- When its tenant was last sent a warning about it.
@@ -166,8 +168,7 @@ CREATE INDEX notices_by_webhook ON notices (webhook);
 -- Has one row while most tenants are failing.
 CREATE TABLE outage (
     id BIGINT PRIMARY KEY,
-    since BIGINT NOT NULL,
-    judged_at BIGINT NOT NULL
+    since BIGINT NOT NULL
 );
 
 -- Evidence.
@@ -175,14 +176,18 @@ CREATE TABLE outage (
 -- Where the attempt went and who asked for it, as `routes.rs` packs that. NULL before this schema.
 ALTER TABLE attempts ADD COLUMN route BIGINT;
 
--- Every URL that a webhook has had.
+-- The URLs that webhooks have had. One that is no longer in use has a `next_look`, when retention
+-- sees whether an attempt may still name it, and from the first look on a time by which it had `ended`.
 ALTER TABLE webhooks ADD COLUMN url_version BIGINT NOT NULL DEFAULT 1;
 CREATE TABLE urls (
     webhook BIGINT NOT NULL,
     version BIGINT NOT NULL,
     url TEXT NOT NULL,
+    next_look BIGINT,
+    ended BIGINT,
     PRIMARY KEY (webhook, version)
 ) /* WITHOUT ROWID */;
+CREATE INDEX urls_by_next_look ON urls (next_look) WHERE next_look IS NOT NULL;
 INSERT INTO urls (webhook, version, url) SELECT key, 1, url FROM webhooks WHERE credentials IS NOT NULL;
 
 -- The IPv6 addresses that attempts went to, which are too long to be kept with each.

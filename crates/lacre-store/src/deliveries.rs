@@ -3,7 +3,7 @@
 //! A list first finds the newest row ids that its filter admits, through `listing.rs`, and only
 //! then reads those rows. So a page costs the same however long the history is.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, time::Duration};
 
 use lacre_core::{DeadReason, DeliveryStatus, FailureKind, Id, RowId, Timestamp};
 
@@ -11,6 +11,9 @@ use crate::{
     Event, EventFilter, IdRange, Result, Tx, WebhookId, added::LATEST_ADDED, database::params,
     events, history::status_code, ids::numbers, listing::Listed,
 };
+
+/// About as many events of one term are looked through for a page of deliveries.
+const MOST_EVENTS_READ: usize = 5000;
 
 #[derive(Clone, Debug)]
 pub struct Delivery {
@@ -70,8 +73,12 @@ impl Tx<'_> {
         Ok(self.deliveries_by_row_id([id.row_id()])?.pop().filter(|delivery| delivery.id() == id))
     }
 
-    /// Newest first.
-    pub fn deliveries(&mut self, filter: &DeliveryFilter, limit: usize) -> Result<Vec<Delivery>> {
+    /// Newest first. If it gave up on a term with very many events, also the row id to go on below.
+    pub fn deliveries(
+        &mut self,
+        filter: &DeliveryFilter,
+        limit: usize,
+    ) -> Result<(Vec<Delivery>, Option<RowId>)> {
         let mut found = if let Some(id) = filter.event {
             let has_tag =
                 |event: &Event| filter.events.tag.iter().all(|tag| event.tags.contains(tag));
@@ -79,7 +86,7 @@ impl Tx<'_> {
             let row_ids = self.deliveries_of(&event)?;
             self.deliveries_by_row_id(row_ids)?
         } else if filter.events.has_term() {
-            self.deliveries_of_term(filter, limit)?
+            return self.deliveries_of_term(filter, limit);
         } else {
             let row_ids = self.listed_row_ids(filter, Listed::Deliveries, limit)?;
             self.deliveries_by_row_id(row_ids)?
@@ -87,17 +94,18 @@ impl Tx<'_> {
         found.retain(|delivery| filter.matches(delivery));
         found.sort_by_key(|delivery| Reverse(delivery.row_id));
         found.truncate(limit);
-        Ok(found)
+        Ok((found, None))
     }
 
     fn deliveries_of_term(
         &mut self,
         filter: &DeliveryFilter,
         limit: usize,
-    ) -> Result<Vec<Delivery>> {
-        let (mut found, mut events) = (Vec::new(), filter.events.clone());
+    ) -> Result<(Vec<Delivery>, Option<RowId>)> {
+        let (mut found, mut events, mut read) = (Vec::new(), filter.events.clone(), 0);
         loop {
-            let page = self.events(&events, limit)?;
+            let page = self.events(&events, read.clamp(limit, MOST_EVENTS_READ.max(limit)))?;
+            read += page.len();
             let Some((oldest, _)) = page.last() else { break };
             events.row_ids = IdRange { before: oldest.row_id, ..events.row_ids };
             let row_ids = self.deliveries_of(page.iter().map(|(event, _)| event))?;
@@ -110,8 +118,13 @@ impl Tx<'_> {
             if found.get(limit - 1).is_some_and(|last| latest_left < last.row_id.created_at()) {
                 break;
             }
+            let seen_from = RowId::first_at(latest_left + Duration::from_millis(1));
+            if read >= MOST_EVENTS_READ && seen_from < filter.events.row_ids.before {
+                found.retain(|delivery| delivery.row_id >= seen_from);
+                return Ok((found, Some(seen_from)));
+            }
         }
-        Ok(found)
+        Ok((found, None))
     }
 
     /// In no order, and without those that have expired.

@@ -34,7 +34,8 @@ impl Tx<'_> {
     /// Leaves out the healthy ones.
     pub fn health(&mut self, row_ids: &[WebhookId]) -> Result<BTreeMap<WebhookId, Health>> {
         let rows = self.query(
-            "SELECT webhook, consecutive_failures, since, warn_at, reported, last_failure, last_status
+            "SELECT webhook, consecutive_failures, since, warn_at, reported, warned, inherited,
+                 last_failure, last_status
              FROM failing WHERE webhook = ANY($1)",
             &params![webhook_numbers(row_ids)],
             |row| {
@@ -45,6 +46,8 @@ impl Tx<'_> {
                     failing_since: row.take().ok(),
                     warn_at: row.take().ok(),
                     is_reported: row.take().unwrap_or(false),
+                    is_warned: row.take().unwrap_or(false),
+                    is_inherited: row.take().unwrap_or(false),
                     last_failure: row.take().ok(),
                     last_status: row.take().ok(),
                 };
@@ -62,8 +65,8 @@ impl Tx<'_> {
             &params![row_ids],
         )?;
         self.execute(
-            "UPDATE failing SET consecutive_failures = 0, since = NULL, warn_at = NULL,
-                 last_failure = NULL, last_status = NULL
+            "UPDATE failing SET consecutive_failures = 0, since = NULL, warn_at = NULL, warned = 0,
+                 inherited = 0, last_failure = NULL, last_status = NULL
              WHERE webhook = ANY($1)",
             &params![row_ids],
         )
@@ -73,21 +76,14 @@ impl Tx<'_> {
         if health == Health::default() {
             return self.execute("DELETE FROM failing WHERE webhook = $1", &params![webhook]);
         }
-        let Health {
-            consecutive_failures,
-            failing_since,
-            warn_at,
-            is_reported,
-            last_failure,
-            last_status,
-        } = health;
         self.execute(
-            "INSERT INTO failing
-                 (webhook, consecutive_failures, since, warn_at, reported, last_failure, last_status)
-             VALUES ($1, $2, $3, $4, $5, $6, $7)
-             ON CONFLICT (webhook) DO UPDATE SET consecutive_failures = $2, since = $3,
-                 warn_at = $4, reported = $5, last_failure = $6, last_status = $7",
-            &params![webhook, consecutive_failures, failing_since, warn_at, is_reported, last_failure, last_status],
+            "INSERT INTO failing (webhook, consecutive_failures, since, warn_at, reported, warned,
+                 last_failure, last_status)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+             ON CONFLICT (webhook) DO UPDATE SET consecutive_failures = $2, since = $3, warn_at = $4,
+                 reported = $5, warned = $6, last_failure = $7, last_status = $8,
+                 inherited = CASE WHEN failing.since = $3 THEN failing.inherited ELSE 0 END",
+            &params![webhook, health.consecutive_failures, health.failing_since, health.warn_at, health.is_reported, health.is_warned, health.last_failure, health.last_status],
         )
     }
 

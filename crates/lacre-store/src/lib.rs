@@ -77,5 +77,5 @@ pub use store::{Line, Location, Store};
 pub use tenants::Tenant;
 pub use transaction::Tx;
 pub use vault::MasterKey;
-pub use warnings::{DueWarning, Outage};
+pub use warnings::DueWarning;
 pub use webhooks::{Credentials, Damage, Disabling, Webhook};

@@ -145,8 +145,8 @@ impl Tx<'_> {
         self.execute("DELETE FROM events WHERE key = ANY($1)", &params![events])
     }
 
-    /// Removes a batch each of expired logins, and of old activity, audit entries and records of jobs.
-    /// True when there may be more.
+    /// Removes a batch each of expired logins, and of old activity, audit entries, URLs and records of
+    /// jobs. True when there may be more.
     pub fn expire_records(&mut self, now: Timestamp) -> Result<bool> {
         let logins: Vec<Timestamp> = self.column(
             "SELECT expires_at FROM logins WHERE expires_at < $1 ORDER BY expires_at LIMIT $2",
@@ -168,7 +168,7 @@ impl Tx<'_> {
         }
         let audit = self.expire_oldest(("audit", "at"), now - AUDIT_KEPT)?;
         let jobs = self.expire_oldest(("job_records", "created_at"), now - JOBS_KEPT)?;
-        Ok(!logins.is_empty() || !activity.is_empty() || audit || jobs)
+        Ok(self.expire_urls(now)? || !logins.is_empty() || !activity.is_empty() || audit || jobs)
     }
 
     /// From a table whose keys are in the order of that column. False if nothing was old enough.

@@ -2,18 +2,26 @@
 //!
 //! An attempt names its URL by a version, which `urls` keeps for each that its webhook has had. So
 //! settling writes nothing more than the attempt's own row. An IPv4 address fits in that row, and
-//! an IPv6 address is named by a number in `addresses`. Both tables last as long as the tenant.
+//! an IPv6 address is named by a number in `addresses`. A URL may hold a secret, so retention
+//! removes an earlier one once no delivery from its time is left.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    time::Duration,
 };
 
+use lacre_core::Timestamp;
+
 use crate::{
-    Result, Tx, WebhookId,
+    DeliveryFilter, EventFilter, IdRange, Realm, Result, Tx, WebhookId,
     database::{ToValue, params},
     ids::webhook_numbers,
+    listing::Listed,
 };
+
+const LOOK_EVERY: Duration = Duration::from_hours(24);
+const CLOCKS_MAY_DIFFER: Duration = Duration::from_mins(1);
 
 /// The low 32 bits hold the address, or its number. These are stored, so they never change.
 const IS_IPV4: i64 = 1 << 32;
@@ -118,12 +126,47 @@ impl Tx<'_> {
         Ok(found.into_iter().collect())
     }
 
-    /// Call it after saving the webhooks.
+    /// Call it after saving or deleting the webhooks.
     pub(crate) fn keep_urls(&mut self, webhooks: &[WebhookId]) -> Result<()> {
-        self.execute(
-            "INSERT INTO urls (webhook, version, url)
-             SELECT key, url_version, url FROM webhooks WHERE key = ANY($1) ON CONFLICT DO NOTHING",
-            &params![webhook_numbers(webhooks)],
-        )
+        const CURRENT: &str = "FROM webhooks WHERE length(credentials) > 0 AND key";
+        let sql = format!(
+            "INSERT INTO urls (webhook, version, url) SELECT key, url_version, url {CURRENT} = ANY($1)
+             ON CONFLICT DO NOTHING"
+        );
+        self.execute(&sql, &params![webhook_numbers(webhooks)])?;
+        let sql = format!(
+            "UPDATE urls SET next_look = 0 WHERE webhook = ANY($1) AND next_look IS NULL
+             AND version <> coalesce((SELECT url_version {CURRENT} = urls.webhook), 0)"
+        );
+        self.execute(&sql, &params![webhook_numbers(webhooks)])
+    }
+
+    /// Looks at some of the URLs that are no longer in use. True when there may be more.
+    pub(crate) fn expire_urls(&mut self, now: Timestamp) -> Result<bool> {
+        let found: Vec<(WebhookId, i64, Option<Timestamp>, Realm)> = self.query(
+            "SELECT webhook, version, ended, coalesce((SELECT realm FROM webhooks WHERE key = webhook), 0)
+             FROM urls WHERE next_look <= $1 ORDER BY next_look LIMIT 4 FOR UPDATE SKIP LOCKED",
+            &params![now],
+            |row| Ok((row.take()?, row.take()?, row.take()?, row.take()?)),
+        )?;
+        for &(webhook, version, ended, realm) in &found {
+            let row_ids = IdRange::created(None, ended.map(|ended| ended + CLOCKS_MAY_DIFFER));
+            let events = EventFilter { row_ids, ..EventFilter::all(realm) };
+            let filter = DeliveryFilter { webhook: Some(webhook), ..DeliveryFilter::of(events) };
+            // On PostgreSQL a delivery that a replay takes from history could escape one search.
+            let mut may_be_named = ended.is_none();
+            for _ in 0..2 {
+                may_be_named = may_be_named
+                    || !self.listed_row_ids(&filter, Listed::Deliveries, 1)?.is_empty();
+            }
+            match may_be_named {
+                true => self.execute(
+                    "UPDATE urls SET ended = $3, next_look = $4 WHERE webhook = $1 AND version = $2",
+                    &params![webhook, version, ended.unwrap_or(now), now + LOOK_EVERY],
+                ),
+                false => self.execute("DELETE FROM urls WHERE webhook = $1 AND version = $2", &params![webhook, version]),
+            }?;
+        }
+        Ok(!found.is_empty())
     }
 }

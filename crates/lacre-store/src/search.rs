@@ -12,9 +12,6 @@ use crate::{
     terms::hash,
 };
 
-/// Among more than so many, so many events of each are enough for a search.
-const FEW_REALMS: usize = 8;
-
 impl Tx<'_> {
     /// Events, without their data, whose subject, tag or idempotency key may be `text`: the newest
     /// of each realm that has any. If there are more than `limit`, so many or more are given.
@@ -61,8 +58,8 @@ impl Tx<'_> {
             "SELECT {event} FROM {table} WHERE {column} = $1 AND realm = $2
              ORDER BY {event} DESC LIMIT $3"
         );
-        let each = if realms.len() > FEW_REALMS { FEW_REALMS } else { limit };
-        let sets = realms.iter().map(|realm| [value, realm.to_value(), each.to_value()]);
+
+        let sets = realms.iter().map(|realm| [value, realm.to_value(), limit.to_value()]);
         self.query_each(&sql, sets, |row| row.take())
     }
 

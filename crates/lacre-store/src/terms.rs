@@ -22,7 +22,7 @@ use crate::{
 const MOST_NEW: usize = 32_768;
 const BATCH: usize = 1000;
 /// `subject_2` is stored after the data, which SQLite reads on its way there.
-const LARGEST_DATA: usize = 4 << 10;
+const LARGEST_DATA: usize = 32 << 10;
 
 const INSERT_NEW: Bulk = Bulk {
     table: "new_terms",

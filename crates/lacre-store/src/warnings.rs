@@ -2,22 +2,16 @@
 //!
 //! A warning is part of a webhook's health, so it is written with the webhook's row locked.
 
+use std::{collections::BTreeSet, time::Duration};
+
 use lacre_core::Timestamp;
 
 use crate::{
-    Realm, Result, Tx, WebhookId,
-    database::{Row, params},
-    ids::webhook_numbers,
+    Realm, Result, TenantId, Tx, WebhookId, database::params, ids::webhook_numbers,
     notices::WARNING,
 };
 
-/// A time in which most tenants are failing.
-#[derive(Clone, Copy, Debug)]
-pub struct Outage {
-    pub since: Timestamp,
-    /// When that was last found to be so.
-    pub judged_at: Timestamp,
-}
+const IS_NEW: &str = "warn_at IS NOT NULL AND reported = 0 AND inherited = 0";
 
 /// A webhook whose warning is due.
 pub struct DueWarning {
@@ -53,53 +47,67 @@ impl Tx<'_> {
     pub fn withdraw_warnings(&mut self, webhooks: &[WebhookId]) -> Result<()> {
         let webhooks = webhook_numbers(webhooks);
         self.execute(
-            "UPDATE failing SET warn_at = NULL WHERE webhook = ANY($1)",
+            "UPDATE failing SET warn_at = NULL, warned = 0 WHERE webhook = ANY($1)",
             &params![webhooks],
         )?;
         let sql = "DELETE FROM notices WHERE webhook = ANY($1) AND reason = $2";
         self.execute(sql, &params![webhooks, WARNING])
     }
 
-    /// The tenants with a webhook that has begun to fail, and has yet to be reported.
-    pub fn count_tenants_newly_failing(&mut self) -> Result<u64> {
-        self.scalar(
+    /// The tenants with a webhook that began to fail by that time, and has yet to be reported.
+    pub fn count_tenants_newly_failing(&mut self, by: Timestamp) -> Result<u64> {
+        let sql = format!(
             "SELECT count(DISTINCT (SELECT realm / 2 FROM webhooks WHERE key = webhook))
-             FROM failing WHERE warn_at < $1 AND reported = 0",
-            &params![Timestamp::MAX],
-        )
+             FROM failing WHERE {IS_NEW} AND since <= $1"
+        );
+        self.scalar(&sql, &params![by])
     }
 
     /// The tenants with a webhook that has succeeded in a period that began at `from` or later, and
-    /// has not failed since. Stops counting at `most`.
+    /// has not failed since. Stops counting soon after `most`.
     pub fn count_tenants_succeeding(&mut self, from: Timestamp, most: u64) -> Result<u64> {
-        self.scalar(
-            "SELECT count(*) FROM (SELECT DISTINCT tenant FROM (
-                 SELECT (SELECT realm / 2 FROM webhooks WHERE key = a.webhook) tenant FROM activity a
-                 WHERE period >= $1 AND succeeded > 0
-                 AND (SELECT since FROM failing WHERE webhook = a.webhook) IS NULL) found
-             WHERE tenant > 0 LIMIT $2) counted",
-            &params![from, most],
-        )
+        const ROWS_AT_ONCE: usize = 1000;
+        let (mut tenants, mut after) = (BTreeSet::<i64>::new(), (from, WebhookId(0)));
+        loop {
+            let rows: Vec<(_, Option<i64>)> = self.query(
+                "SELECT period, webhook, (SELECT realm / 2 FROM webhooks WHERE key = a.webhook
+                     AND (SELECT since FROM failing WHERE webhook = a.webhook) IS NULL)
+                 FROM activity a WHERE (period, webhook) > ($1, $2) AND succeeded > 0
+                 ORDER BY period, webhook LIMIT $3",
+                &params![after.0, after.1, ROWS_AT_ONCE],
+                |row| Ok(((row.take()?, row.take()?), row.take()?)),
+            )?;
+            tenants.extend(
+                rows.iter()
+                    .filter_map(|(_, tenant)| tenant.filter(|it| *it != TenantId::OPERATOR.0)),
+            );
+            match rows.get(ROWS_AT_ONCE - 1) {
+                Some((last, _)) if (tenants.len() as u64) < most => after = *last,
+                _ => return Ok(tenants.len() as u64),
+            }
+        }
     }
 
-    pub fn outage(&mut self) -> Result<Option<Outage>> {
-        let sql = "SELECT since, judged_at FROM outage WHERE id = 0";
-        let read = |row: &mut Row| Ok(Outage { since: row.take()?, judged_at: row.take()? });
-        Ok(self.query(sql, &[], read)?.pop())
+    /// Since when most tenants are failing, if they are.
+    pub fn outage(&mut self) -> Result<Option<Timestamp>> {
+        Ok(self.column("SELECT since FROM outage WHERE id = 0", &[])?.pop())
     }
 
     /// True if it begins now. Of two nodes that find so at once, one is told.
     pub fn note_outage(&mut self, now: Timestamp) -> Result<bool> {
         let begun: Vec<i64> = self.column(
-            "INSERT INTO outage (id, since, judged_at) VALUES (0, $1, $1)
-             ON CONFLICT DO NOTHING RETURNING id",
+            "INSERT INTO outage (id, since) VALUES (0, $1) ON CONFLICT DO NOTHING RETURNING id",
             &params![now],
         )?;
-        self.execute("UPDATE outage SET judged_at = $1 WHERE id = 0", &params![now])?;
+
         Ok(!begun.is_empty())
     }
 
-    pub fn end_outage(&mut self) -> Result<()> {
-        self.execute("DELETE FROM outage WHERE id = 0", &[])
+    /// Puts off the warnings that it held, since most of those webhooks only await their next retry.
+    /// One that fails again is due at once.
+    pub fn end_outage(&mut self, put_off: Duration) -> Result<()> {
+        let ended: Vec<i64> = self.column("DELETE FROM outage WHERE id = 0 RETURNING id", &[])?;
+        let sql = format!("UPDATE failing SET warn_at = warn_at + $1 WHERE {IS_NEW}");
+        ended.iter().try_for_each(|_| self.execute(&sql, &params![put_off.as_millis() as i64]))
     }
 }

@@ -233,6 +233,7 @@ impl Tx<'_> {
              WHERE key = $1",
             &params![webhook.row_id],
         )?;
+        self.keep_urls(&[webhook.row_id])?;
         self.withdraw_notices(&[webhook.row_id])?;
         self.set_health(webhook.row_id, Default::default())
     }

@@ -17,6 +17,10 @@ pub struct Health {
     pub warn_at: Option<Timestamp>,
     /// The operator has been told that it fails, and so is told when it recovers.
     pub is_reported: bool,
+    /// Its tenant has been sent a warning, or is about to be.
+    pub is_warned: bool,
+    /// It began to fail under a release that raised no warnings.
+    pub is_inherited: bool,
     /// Of the latest attempt.
     pub last_failure: Option<FailureKind>,
     pub last_status: Option<u16>,

@@ -64,7 +64,12 @@ impl Commit<'_, '_> {
                     let is_watched =
                         endpoint.destination() == Destination::Pushed && !item.is_operators();
                     let policy = is_watched.then_some(&contract.notices);
-                    *health = rules::note_failure(policy, *health, (failure, status), self.now);
+                    *health = rules::note_failure(
+                        (policy, webhook.0.cast_unsigned()),
+                        *health,
+                        (failure, status),
+                        self.now,
+                    );
                 }
                 None if health.is_reported => {
                     alerts.push(Alert::recovered(snapshot, &endpoint.webhook, *health));

@@ -27,7 +27,8 @@ impl Executor {
         clock: Arc<NodeClock>,
         settings: ExecutorSettings,
     ) -> Result<(Self, Lease, PlatformState, bool)> {
-        let executor = Self { store, cache, clock, ids: IdSequence::new(0).into(), settings };
+        let (ids, outage_judged_at) = (IdSequence::new(0).into(), Timestamp::MIN.into());
+        let executor = Self { store, cache, clock, ids, outage_judged_at, settings };
         let (lease, slot, platform, clock_is_off) =
             executor.store.transact(Access::Shared, |tx| {
                 let lease = executor.take_lease(tx)?;

@@ -1,8 +1,9 @@
 //! The engine's transactions. Each is a function from a plan to its effects.
 //!
 //! The scheduler makes the plan, and nothing here touches the scheduler's memory, so a transaction
-//! can be rolled back or run again at any point. It changes only two things outside the store, and
-//! a rollback harms neither: it uses up row ids, and it fills the cache with what others committed.
+//! can be rolled back or run again at any point. It changes only three things outside the store, and
+//! a rollback harms none: it uses up row ids, it fills the cache with what others committed, and it
+//! notes when it last looked for an outage.
 
 mod accept;
 mod claim;
@@ -43,6 +44,7 @@ pub struct Executor {
     cache: Arc<TenantCache>,
     clock: Arc<NodeClock>,
     ids: Mutex<IdSequence>,
+    outage_judged_at: Mutex<Timestamp>,
     settings: ExecutorSettings,
 }
 

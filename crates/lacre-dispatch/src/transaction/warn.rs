@@ -19,8 +19,10 @@ use super::{BatchEffects, Commit, Executor, Random, tenants::Tenants};
 use crate::{WEBHOOK_PERIOD, operator::Alert};
 
 const WARNINGS_PER_COMMIT: usize = 250;
-/// An outage is judged again this often, which reads a row for each failing webhook.
+/// Whether there is an outage is judged this often, which reads a row for each failing webhook.
 const JUDGE_EVERY: Duration = Duration::from_secs(10);
+/// Unless a warning is due, a shorter run of failures is no sign of an outage.
+const LASTING: Duration = Duration::from_mins(1);
 /// A success counts as recent within this time, or the rest of its hour.
 const RECENT: Duration = Duration::from_mins(15);
 /// A paused tenant's webhook has no chance to succeed, so its warning is put off by this each time.
@@ -33,21 +35,30 @@ enum Judgement {
 }
 
 /// What is due, and whether there is an outage. It only reads, since it may read much.
-fn look(tx: &mut Tx, now: Timestamp) -> Result<(Vec<DueWarning>, Judgement)> {
+fn look(
+    tx: &mut Tx,
+    is_time_to_judge: bool,
+    now: Timestamp,
+) -> Result<(Vec<DueWarning>, Judgement)> {
     let (due, outage) = (tx.due_warnings(now, WARNINGS_PER_COMMIT)?, tx.outage()?);
     let judgement = match outage {
-        None if due.is_empty() => return Ok((due, Judgement::Unchanged)),
-        Some(outage) if (outage.judged_at..outage.judged_at + JUDGE_EVERY).contains(&now) => {
-            Judgement::Unchanged
-        }
+        None if due.is_empty() && !is_time_to_judge => return Ok((due, Judgement::Unchanged)),
+        Some(_) if !is_time_to_judge => Judgement::Unchanged,
         _ => {
-            let failing = tx.count_tenants_newly_failing()?;
-            let succeeding =
-                tx.count_tenants_succeeding((now - RECENT).floor(WEBHOOK_PERIOD), failing)?;
-            if !rules::is_platform_outage(failing, succeeding) {
-                return Ok((due, outage.map_or(Judgement::Unchanged, |_| Judgement::OutageIsOver)));
+            let failing =
+                tx.count_tenants_newly_failing(if due.is_empty() { now - LASTING } else { now })?;
+            let succeeding = match rules::is_platform_outage(failing, 0) {
+                true => {
+                    tx.count_tenants_succeeding((now - RECENT).floor(WEBHOOK_PERIOD), failing)?
+                }
+                false => 0,
+            };
+            match (rules::is_platform_outage(failing, succeeding), outage) {
+                (true, None) => Judgement::Outage { failing, succeeding },
+                (true, Some(_)) => Judgement::Unchanged,
+                (false, Some(_)) => return Ok((Vec::new(), Judgement::OutageIsOver)),
+                (false, None) => return Ok((due, Judgement::Unchanged)),
             }
-            Judgement::Outage { failing, succeeding }
         }
     };
     Ok((tx.due_warnings(now - LONGEST_WARNING_HOLD, WARNINGS_PER_COMMIT)?, judgement))
@@ -56,7 +67,13 @@ fn look(tx: &mut Tx, now: Timestamp) -> Result<(Vec<DueWarning>, Judgement)> {
 impl Executor {
     /// Gives how much it has raised.
     pub(super) fn warn(&self, lease: Lease, now: Timestamp, random: Random) -> Result<usize> {
-        let (due, judgement) = self.store.transact(Access::Read, |tx| look(tx, now))?;
+        let last = *self.outage_judged_at.lock();
+        let is_time_to_judge = !(last..last + JUDGE_EVERY).contains(&now);
+        let (due, judgement) =
+            self.store.transact(Access::Read, |tx| look(tx, is_time_to_judge, now))?;
+        if is_time_to_judge || matches!(judgement, Judgement::Outage { .. }) {
+            *self.outage_judged_at.lock() = now;
+        }
         if due.is_empty() && matches!(judgement, Judgement::Unchanged) {
             return Ok(0);
         }
@@ -75,7 +92,10 @@ impl Executor {
                     );
                     alerts.push(Alert::outage(failing, succeeding));
                 }
-                Judgement::OutageIsOver => commit.tx.end_outage()?,
+                Judgement::OutageIsOver => {
+                    commit.tx.end_outage(LONGEST_WARNING_HOLD)?;
+                    commit.effects.moved += 1;
+                }
                 _ => {}
             }
             commit.accept(&[], &alerts)?;

@@ -52,8 +52,6 @@ tenant-add = Add a tenant
 tenant-create = Create tenant
 tenants-empty = No tenants yet
 tenants-empty-help = A tenant is one of your customers. Add one here, or with POST /v1/tenants.
-tenants-no-match = No tenant has that ID
-tenants-no-match-help = Give the whole ID, in its own letter case.
 open-portal = Open portal
 open-portal-live = Open live portal
 open-portal-test = Open test portal
@@ -137,7 +135,6 @@ frame-origins-hint = One on each line. The console can never be framed.
 ## Search
 
 search-box = ID, subject, tag or tenant
-search-go = Go
 open = Open
 search-lead = In all tenants, live and test.
 search-found = Found

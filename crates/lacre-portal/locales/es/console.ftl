@@ -52,8 +52,6 @@ tenant-add = Añadir un cliente
 tenant-create = Crear cliente
 tenants-empty = Aún no hay clientes
 tenants-empty-help = Cada cliente de tu plataforma tiene sus propios webhooks. Añade uno aquí o con POST /v1/tenants.
-tenants-no-match = Ningún cliente tiene ese ID
-tenants-no-match-help = Escribe el ID completo, respetando las mayúsculas.
 open-portal = Abrir el portal
 open-portal-live = Portal de producción
 open-portal-test = Portal de pruebas
@@ -137,7 +135,6 @@ frame-origins-hint = Uno por línea. La consola nunca se puede incrustar.
 ## Search
 
 search-box = ID, referencia, etiqueta o cliente
-search-go = Ir
 open = Abrir
 search-lead = En todos los clientes, en producción y en pruebas.
 search-found = Resultado

@@ -4,7 +4,7 @@ use askama::Template;
 use lacre_core::{HitField, HitKind, name::page_segment};
 use lacre_service::{ErrorKind, Hit, Hits, SearchQuery};
 
-use super::Visit;
+use super::{Visit, tenant_path};
 use crate::{fields::Fields, frame::Frame, problem::Answer};
 
 #[derive(Template)]
@@ -42,5 +42,8 @@ pub async fn show(mut visit: Visit) -> Answer {
         }
         hits => hits?,
     };
+    if let [Hit { kind: HitKind::Tenant, matched: HitField::Id, id, .. }] = &hits.data[..] {
+        return visit.page.go_to(&tenant_path(id));
+    }
     visit.page.show(Results { page: &visit.page, hits })
 }

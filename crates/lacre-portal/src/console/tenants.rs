@@ -3,9 +3,7 @@
 use askama::Template;
 use axum::response::{IntoResponse, Redirect};
 use lacre_core::Environment;
-use lacre_service::{
-    ErrorKind, KeyView, NewTenant, Page, PauseTarget, Problem, TenantChange, TenantView,
-};
+use lacre_service::{KeyView, NewTenant, Page, PauseTarget, Problem, TenantChange, TenantView};
 
 use super::{Visit, tenant_path};
 use crate::{draft::Draft, fields::Fields, frame::Frame, problem::Answer};
@@ -40,17 +38,12 @@ fn id_of(visit: &Visit) -> String {
     visit.path.get("tenant").into()
 }
 
-/// A search is for a whole id, which takes one look-up however many tenants there are.
 pub async fn list(visit: Visit) -> Answer {
+    if visit.fields.contains("q") {
+        return super::search::show(visit).await;
+    }
     let (Visit { service, page, fields, .. }, reader) = (&visit, visit.reader()?);
-    let list = match fields.optional("q") {
-        None => service.tenants(&reader, fields.page()).await?,
-        Some(id) => match service.tenant(&reader, id).await {
-            Ok(tenant) => return page.go_to(&tenant_path(&tenant.id)),
-            Err(error) if error.kind() == ErrorKind::Unavailable => return Err(error.into()),
-            Err(_) => Page { data: Vec::new(), next_cursor: None },
-        },
-    };
+    let list = service.tenants(&reader, fields.page()).await?;
     page.show(List { page, form: &page.typed, query: fields, contracts: contracts(&visit), list })
 }
 

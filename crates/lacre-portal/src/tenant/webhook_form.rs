@@ -26,7 +26,7 @@ struct Form<'a> {
 
 impl Form<'_> {
     fn uses_advanced_fields(&self) -> bool {
-        ["tags", "headers", "maxConcurrency", "rateLimit"]
+        ["headers", "maxConcurrency", "rateLimit"]
             .iter()
             .any(|name| !self.form.get(name).is_empty())
     }

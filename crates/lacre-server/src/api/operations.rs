@@ -2,8 +2,8 @@
 
 use axum::{extract::State, http::header::CONTENT_TYPE, response::IntoResponse};
 use lacre_service::{
-    Admin, AuditQuery, AuditView, Hits, Page, PageQuery, PauseTarget, Paused, QueueStatus, Reader,
-    Recovered, Recovery, SearchQuery,
+    Admin, AuditQuery, AuditView, DeadLetterOwner, Hits, Page, PageQuery, PauseTarget, Paused,
+    QueueStatus, Reader, Recovered, Recovery, SearchQuery,
 };
 use utoipa_axum::routes;
 
@@ -28,6 +28,7 @@ pub(super) fn routes() -> Routes {
         .routes(routes!(recover))
         .routes(routes!(list_audit_log))
         .routes(routes!(search))
+        .routes(routes!(list_dead_letter_owners))
 }
 
 /// Whether the process is up.
@@ -115,4 +116,15 @@ async fn search(
     Query(query): Query<SearchQuery>,
 ) -> Reply<Hits> {
     ok(lacre.search(&reader, query).await)
+}
+
+/// The webhooks of any tenant that have dead letters.
+#[utoipa::path(get, path = "/v1/dead-letter-owners", tag = "operations", params(PageQuery),
+    responses((status = 200, body = Page<DeadLetterOwner>)))]
+async fn list_dead_letter_owners(
+    State(lacre): Lacre,
+    As(reader): As<Reader>,
+    Query(page): Query<PageQuery>,
+) -> Reply<Page<DeadLetterOwner>> {
+    ok(lacre.dead_letter_owners(&reader, page).await)
 }

@@ -6,6 +6,7 @@ on_both_databases!(
     each_attempt_keeps_its_url_its_address_and_who_asked,
     an_ipv6_address_is_stored_once,
     a_timeline_tells_what_became_of_each_event,
+    an_earlier_url_lasts_as_long_as_a_delivery_from_its_time,
 );
 
 async fn attempts(tenant: &Tenant, delivery: &str) -> Vec<Value> {
@@ -83,4 +84,27 @@ async fn a_timeline_tells_what_became_of_each_event(setup: Setup) {
     app.expire().await;
     let [kept] = &acme.api.list("/v1/timeline?subject=%3Ddoc").await[..] else { panic!() };
     assert_eq!([&kept["matched"], &kept["expiredDeliveries"]], [2, 1]);
+}
+
+async fn an_earlier_url_lasts_as_long_as_a_delivery_from_its_time(setup: Setup) {
+    let app = setup.start().await;
+    let acme = app.tenant("acme", "certyneo").await;
+    let hook = acme.webhook().await;
+    hook.receiver.script([400]);
+    let letter = acme.publish().await;
+    app.settle().await;
+    hook.edit(json!({ "url": hook.receiver.url("/new") })).await.expect(200);
+    let urls_after_retention = async || {
+        for _ in 0..2 {
+            app.advance("31d").await;
+            app.expire().await;
+        }
+        app.count("urls").await
+    };
+    assert_eq!(urls_after_retention().await, 2);
+
+    acme.api.delete(&format!("/v1/deliveries/{}", letter.delivery())).await.expect(200);
+    assert_eq!(urls_after_retention().await, 1);
+    acme.api.delete(&hook.path).await.expect(200);
+    assert_eq!(urls_after_retention().await, 0);
 }

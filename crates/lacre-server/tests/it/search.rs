@@ -31,7 +31,7 @@ async fn anything_is_found_by_itself_with_its_tenant_and_environment(setup: Setu
         .publish_with(json!({ "subject": "doc", "tags": ["signer:7"], "idempotencyKey": "once" }))
         .await;
     sandbox
-        .publish_with(json!({ "subject": "doc", "data": { "large": "x".repeat(10_000) } }))
+        .publish_with(json!({ "subject": "doc", "data": { "large": "x".repeat(40_000) } }))
         .await;
     let job = hook.post("replay", json!({})).await.expect(202);
 
@@ -49,6 +49,9 @@ async fn anything_is_found_by_itself_with_its_tenant_and_environment(setup: Setu
     ] {
         assert_eq!(search(&app, sought).await, [format!("{hit} acme live")]);
     }
+    let batch = app.admin.with_header("idempotency-key", "batch");
+    batch.post("/v1/events/batch", json!({ "events": [acme.event(json!({}))] })).await.expect(202);
+    assert_eq!(search(&app, "batch").await, ["event idempotencyKey acme live"]);
     assert_eq!(search(&app, "acme").await, ["tenant id acme -"]);
     acme.api.get("/v1/search?q=doc").await.refused(403, "forbidden", "platform key");
     app.admin.get("/v1/search?q=%20").await.expect(422);

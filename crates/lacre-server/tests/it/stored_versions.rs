@@ -39,7 +39,7 @@ async fn todays_store_can_be_stored() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn a_webhook_that_was_failing_before_the_upgrade_causes_no_email() {
+async fn a_webhook_that_was_failing_before_the_upgrade_is_warned_of_days_later() {
     let (directory, receiver, smtp) =
         (TempDir::new().unwrap(), Receiver::start().await, Smtp::start());
     let location =
@@ -51,8 +51,11 @@ async fn a_webhook_that_was_failing_before_the_upgrade_causes_no_email() {
     }
 
     // The one that the stored job replayed to has begun to fail since.
-    let warnings = smtp.emails().into_iter().filter(|it| it.subject().ends_with("is failing"));
-    assert_eq!((app.admin.metric("lacre_webhooks_failing").await, warnings.count()), (2.0, 1));
+    let warnings =
+        || smtp.emails().iter().filter(|it| it.subject().ends_with("is failing")).count();
+    assert_eq!((app.admin.metric("lacre_webhooks_failing").await, warnings()), (2.0, 1));
+    app.advance("2d").await;
+    assert_eq!(warnings(), 2);
 }
 
 fn migration(version: u32, extension: &str) -> String {

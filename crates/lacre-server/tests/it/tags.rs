@@ -6,6 +6,7 @@ on_both_databases!(
     a_webhook_with_tags_gets_only_events_that_share_one,
     events_are_listed_and_erased_by_a_tag,
     tags_are_checked_and_count_as_content,
+    a_rare_delivery_of_a_common_tag_is_found_over_several_pages,
 );
 
 async fn a_webhook_with_tags_gets_only_events_that_share_one(setup: Setup) {
@@ -70,4 +71,19 @@ async fn tags_are_checked_and_count_as_content(setup: Setup) {
     }
     acme.publish_with(json!({ "idempotencyKey": "k", "tags": ["a"] })).await;
     acme.try_publish(json!({ "idempotencyKey": "k", "tags": ["b"] })).await.expect(409);
+}
+
+async fn a_rare_delivery_of_a_common_tag_is_found_over_several_pages(setup: Setup) {
+    let app = setup.start().await;
+    let acme = app.tenant("acme", "standard-webhooks").await;
+    let _hook = acme.webhook_with(json!({ "events": ["rare"] })).await;
+    let rare = acme.publish_with(json!({ "type": "rare", "tags": ["a"] })).await;
+    let events = vec![acme.event(json!({ "tags": ["a"] })); 1000];
+    for _ in 0..7 {
+        app.advance("2s").await;
+        app.admin.post("/v1/events/batch", json!({ "events": events })).await.expect(202);
+    }
+
+    assert_eq!(acme.api.get("/v1/deliveries?tag=a").await.expect(200)["data"], json!([]));
+    assert_eq!(acme.deliveries("tag=a").await, rare.deliveries);
 }

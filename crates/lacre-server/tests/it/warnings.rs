@@ -11,6 +11,7 @@ on_both_databases!(
     warnings_are_held_while_most_tenants_fail,
     warnings_go_when_as_many_tenants_succeed,
     a_paused_tenant_is_not_warned,
+    the_end_of_an_outage_warns_only_those_that_fail_again,
 );
 
 /// The data of the operator's events of that type.
@@ -107,6 +108,9 @@ async fn a_notice_that_is_no_longer_true_is_withdrawn(setup: Setup) {
 
     answer_once(&app, &all[2], 200).await;
     assert_eq!(column(&alerts(&operator, "webhook.recovered"), "tenant"), ["mended", "gone"]);
+    answer_once(&app, &all[1], 500).await;
+    app.advance("1s").await;
+    assert_eq!(waiting().await, 1, "the new URL fails too");
 }
 
 async fn warnings_are_held_while_most_tenants_fail(setup: Setup) {
@@ -116,7 +120,9 @@ async fn warnings_are_held_while_most_tenants_fail(setup: Setup) {
     for number in 0..12 {
         all.push(with_webhook(&app, &format!("tenant-{number}"), 500).await);
     }
-    app.advance("1h").await;
+    app.advance("1m").await;
+    assert_eq!(alerts(&operator, "platform.failing").len(), 1);
+    app.advance("59m").await;
     answer_once(&app, &all[0], 410).await;
     app.advance("2h 59m").await;
 
@@ -163,4 +169,24 @@ async fn a_paused_tenant_is_not_warned(setup: Setup) {
     app.admin.post("/v1/resume", json!({ "tenant": "acme" })).await.expect(200);
     app.advance("1m").await;
     assert_eq!(alerts(&operator, "webhook.failing").len(), 1);
+}
+
+async fn the_end_of_an_outage_warns_only_those_that_fail_again(setup: Setup) {
+    let (app, operator) = with_operator(setup).await;
+    let mut all = Vec::new();
+    for number in 0..12 {
+        all.push(with_webhook(&app, &format!("tenant-{number}"), 500).await);
+    }
+    app.advance("1h").await;
+    for mended in &all[..6] {
+        answer_once(&app, mended, 200).await;
+    }
+    app.advance("10s").await;
+    app.advance("10s").await;
+    assert_eq!((app.admin.metric("lacre_most_tenants_failing").await, operator.count()), (0.0, 1));
+
+    answer_once(&app, &all[6], 500).await;
+    app.advance("1s").await;
+
+    assert_eq!(column(&alerts(&operator, "webhook.failing"), "tenant"), ["tenant-6"]);
 }

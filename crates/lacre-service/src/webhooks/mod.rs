@@ -63,6 +63,8 @@ pub(crate) fn view_webhook(
 
 pub(crate) fn remove_webhook(tx: &mut Tx, webhook: &mut Webhook, now: Timestamp) -> Result<()> {
     tx.delete_answers_about(&webhook.id)?;
+    // As the store does, and so that the audit log says where it led.
+    webhook.url.clear();
     Ok(lifecycle::delete(tx, webhook, now)?)
 }
 
@@ -135,7 +137,12 @@ impl Service {
             }
             let webhook = new.build(tx, account.realm, author.now)?;
             tx.save_webhook(&webhook)?;
-            author.record(tx, "webhook.create", Some(&webhook.id))?;
+            author.record_changes(
+                tx,
+                "webhook.create",
+                Some(&webhook.id),
+                Changes::of_url([None, Some(&webhook.url)]),
+            )?;
             let webhook = WebhookView::new(webhook, Standing::default(), &account.contract);
             Ok(WebhookWithSecret { webhook, secret })
         })

@@ -35,6 +35,12 @@ pub enum ClientCommand {
     Search(manage::Search),
     /// List who changed or replayed what
     Audit(manage::Audit),
+    /// List the webhooks of any tenant that are failing, held or set aside
+    Failing(manage::Failing),
+    /// After an outage of your own, enable what it disabled and send what failed in it
+    Recover(manage::Recover),
+    /// Erase the events of a subject or a tag
+    Erase(manage::Erase),
     /// Publish events from JSON Lines or a JSON array
     Publish(publish::Publish),
     /// Add tenants and their webhooks from JSON Lines or a JSON array, secrets included
@@ -53,6 +59,9 @@ impl ClientCommand {
             Self::Deliveries(command) => command.run().await.map(|()| true),
             Self::Search(command) => command.run().await.map(|()| true),
             Self::Audit(command) => command.run().await.map(|()| true),
+            Self::Failing(command) => command.run().await.map(|()| true),
+            Self::Recover(command) => command.run().await.map(|()| true),
+            Self::Erase(command) => command.run().await.map(|()| true),
             Self::Jobs(command) => command.run().await.map(|()| true),
             Self::Publish(command) => command.run().await,
             Self::Import(command) => command.run().await,

@@ -27,7 +27,9 @@ pub async fn run(options: Options) -> Result<ExitCode> {
         tracing::warn!("started paused: nothing is sent until POST /v1/resume");
     }
     if !has_mailer {
-        tracing::warn!("without --smtp-url, emails about disabled webhooks wait in their queue");
+        tracing::warn!(
+            "without --smtp-url, emails about failing and disabled webhooks wait in their queue"
+        );
     }
     Ok(if node.run_until(shutdown).await { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

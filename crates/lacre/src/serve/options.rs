@@ -32,7 +32,7 @@ secret_option! {
     SmtpUrl, "smtp-url", "LACRE_SMTP_URL", "URL"
 }
 secret_option! {
-    /// Where the platform hears of disabled webhooks and dead letters. It may be internal
+    /// Where the platform hears of failing and disabled webhooks, and dead letters. It may be internal
     OperatorWebhookUrl, "operator-webhook", "LACRE_OPERATOR_WEBHOOK", "URL"
 }
 secret_option! {

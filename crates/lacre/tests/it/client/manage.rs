@@ -149,5 +149,14 @@ async fn a_document_is_found_and_its_attempts_are_shown() {
         3
     );
     user.exits(0, &format!("webhooks update {id} --tags= {acme}"));
-    assert_eq!(user.json("audit -t acme")[0]["changes"][0]["to"], 0);
+    assert!(user.exits(0, "audit -t acme").0.contains("tags: 2 → 0"));
+    user.fails(2, "erase -t acme --tag c", "--yes");
+    assert_eq!(user.json("erase -t acme --tag c --yes")[0]["count"], 1);
+
+    receiver.script([422]);
+    user.exits(0, &format!("deliveries replay {delivery} {acme}"));
+    user.server.wait_for_deliveries("dead", 1).await;
+    assert_eq!(user.json("failing")[0]["lastStatus"], 422);
+    assert_eq!(user.json("failing --dead-letters")[0]["count"], 1);
+    assert_eq!(user.json("recover --since 2020-01-01T00:00:00Z")[0]["deliveriesReplayed"], 1);
 }
