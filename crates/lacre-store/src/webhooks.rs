@@ -308,7 +308,8 @@ impl Tx<'_> {
     }
 
     pub fn expired_listeners(&mut self, now: Timestamp, limit: usize) -> Result<Vec<Webhook>> {
-        self.webhooks_where("expires_at <= $1 LIMIT $2", &params![now, limit])
+        // Without the order, PostgreSQL expects early matches and reads the whole table for them.
+        self.webhooks_where("expires_at <= $1 ORDER BY expires_at LIMIT $2", &params![now, limit])
     }
 
     pub(crate) fn webhooks_where(

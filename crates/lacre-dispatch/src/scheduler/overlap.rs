@@ -13,8 +13,10 @@ const TIME_FOR_EACH: Duration = Duration::from_nanos(180);
 const SHORTEST: Duration = Duration::from_micros(600);
 /// So few publishes make no difference to a commit's size.
 const FEW: usize = 2;
-/// A commit may be waiting for a lock, so no publish waits longer than this for it.
+/// A commit may be waiting for a lock, so no publish waits longer than this for it, beyond the time
+/// that the database needs to write each unit of its weight.
 const STUCK: Duration = Duration::from_millis(15);
+const WRITING_EACH: Duration = Duration::from_nanos(25);
 
 /// The latest commit of publishes to have started.
 #[derive(Clone, Copy, Default)]
@@ -26,10 +28,11 @@ pub(super) struct LatestCommit {
 impl LatestCommit {
     /// When the `waiting` publishes may start a commit, beside the `out` that are in commits.
     pub fn overlap_at(self, waiting: usize, out: usize) -> Duration {
+        let longest = STUCK + WRITING_EACH * self.weight as u32;
         self.started
             + match waiting + FEW >= out {
-                true => (TIME_FOR_EACH * self.weight as u32).clamp(SHORTEST, STUCK),
-                false => STUCK,
+                true => (TIME_FOR_EACH * self.weight as u32).clamp(SHORTEST, longest),
+                false => longest,
             }
     }
 }
@@ -46,6 +49,7 @@ mod tests {
 
     #[test]
     fn a_lone_publish_hardly_waits_and_a_busy_node_gathers() {
-        assert_eq!([micros(1, 1), micros(30, 30), micros(1, 30)], [600, 5400, 15_000]);
+        assert_eq!([micros(1, 1), micros(30, 30), micros(1, 30)], [600, 5400, 15_750]);
+        assert_eq!(micros(1000, 1000), 40_000, "a large commit is not taken for a stuck one");
     }
 }

@@ -30,6 +30,9 @@ pub(super) struct Results {
     retry_at: Duration,
     /// A failure can disable a webhook, and a receiver that reports waits for its answer.
     is_urgent: bool,
+    /// The latest commit had no room for all that had gathered. The rest go next, and start no new
+    /// gathering: a short last commit would otherwise make a busy node look idle.
+    has_leftovers: bool,
     last_settled: Duration,
     started_since: usize,
     /// How many are in a transaction.
@@ -79,7 +82,9 @@ impl Results {
         let batch: Vec<_> = fitting.take(MOST_PER_COMMIT).collect();
         self.waiting = all;
         self.is_urgent = !self.waiting.is_empty();
-        (self.last_settled, self.started_since) = (now.monotonic, 0);
+        if !std::mem::replace(&mut self.has_leftovers, self.is_urgent) {
+            (self.last_settled, self.started_since) = (now.monotonic, 0);
+        }
         self.out += batch.len();
         batch
     }
