@@ -44,7 +44,7 @@ def test_each_refusal_names_its_own_cause_beside_its_field(serve, page, receiver
         ("Peticiones por segundo", "mucho", "1 a 100\u202f?000"),
     ]:
         page.get_by_label("URL del endpoint").fill(receiver.url)
-        page.evaluate("document.querySelector('details').open = true")
+        page.evaluate("document.querySelectorAll('details').forEach(more => more.open = true)")
         page.get_by_label(label, exact=True).fill(value)
         with page.expect_navigation():
             press(page, "Crear webhook")
