@@ -6,6 +6,8 @@
 
 use std::{collections::VecDeque, time::Duration};
 
+use foldhash::HashSet;
+
 use super::{CallId, Now, Track};
 use crate::transaction::Publish;
 
@@ -42,13 +44,13 @@ impl Queue {
         most_tenants: usize,
         is_wanted: impl Fn(&Publish) -> bool,
     ) {
-        let (before, mut tenants) = (self.weight, 0);
+        let (before, mut tenants) = (self.weight, HashSet::default());
         while before - self.weight < MOST_PER_COMMIT
-            && tenants < most_tenants
+            && tenants.len() < most_tenants
             && let Some(next) = self.publishes.pop_front_if(|(_, publish)| is_wanted(publish))
         {
             self.weight -= next.1.weight;
-            tenants += next.1.tenants;
+            tenants.extend(next.1.events.iter().map(|event| event.realm().tenant()));
             batch.push(next);
         }
     }

@@ -110,8 +110,6 @@ pub struct Publish {
     pub(crate) weight: usize,
     /// As its tenants were when it was checked.
     pub(crate) deliveries: usize,
-    /// At least as many as it has tenants.
-    pub(crate) tenants: usize,
     /// The deliveries that have a slot: the event's index and the webhook, in ascending order.
     pub(crate) reserved: Vec<(usize, WebhookId)>,
     /// When one of its tenants was first found busy.
@@ -123,16 +121,7 @@ impl Publish {
         let deliveries = events.iter().map(|event| event.recipients(&event.snapshot).count()).sum();
         let data: usize = events.iter().map(|event| event.data.len()).sum();
         let weight = data + (events.len() + deliveries) * ROW_WEIGHT;
-        let tenants = events.chunk_by(|one, next| one.realm() == next.realm()).count();
-        Self {
-            events,
-            key_read_at,
-            weight,
-            deliveries,
-            tenants,
-            reserved: Vec::new(),
-            deferred_since: None,
-        }
+        Self { events, key_read_at, weight, deliveries, reserved: Vec::new(), deferred_since: None }
     }
 }
 

@@ -235,7 +235,7 @@ impl World {
             );
             assert!(status != 1 || taken > 0, "{row_id:?} counts as delivered, and was not");
             let Some(original) = ledger.webhooks.get(&webhook) else { continue };
-                        // Erasure removes an event's tags.
+            // Erasure removes an event's tags.
             let is_erased = ledger.erased.contains(&RowId(event));
             let is_unwanted = !original.events.is_empty() && is_first_type == 0
                 || !original.tags.is_empty() && has_tag == 0 && !is_erased;
@@ -243,7 +243,7 @@ impl World {
                 !is_unwanted || status == 3 && ledger.ever_damaged.contains(&webhook),
                 "{row_id:?} is unwanted"
             );
-                        assert!(
+            assert!(
                 status != 3 || is_unwanted || is_erased,
                 "{row_id:?} was cancelled for no reason"
             );
