@@ -31,6 +31,9 @@ impl Scheduler {
         self.out.swap_remove(place.expect("a transaction ends once"));
         self.poll.serves_wake &= !track.covers(Track::Claim);
         self.renewal.serves_wake &= track != Track::Lease;
+        if track == Track::Accept {
+            self.latest_commits.note_end(now.monotonic);
+        }
         if let Work::Batch(batch) = &mut work {
             self.lanes.cancel_reservations(batch);
             self.publishes.out -= batch.publishes.len();

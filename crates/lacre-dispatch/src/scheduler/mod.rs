@@ -32,7 +32,7 @@ use lacre_store::{LaneCursor, Lease, NodeId, PlatformState, QueueRow, StoreError
 pub use self::activity::{PLATFORM_ACTIVITY, PLATFORM_PERIOD, WEBHOOK_PERIOD};
 pub(crate) use self::window::{Limits, Window};
 use self::{
-    activity::Tally, lanes::Lanes, overlap::LatestCommit, publishes::Publishes, results::Results,
+    activity::Tally, lanes::Lanes, overlap::LatestCommits, publishes::Publishes, results::Results,
 };
 use crate::{
     Accepted, Refusal,
@@ -195,7 +195,7 @@ pub struct Scheduler {
     platform: PlatformState,
     /// For a node started paused: the platform's count of resumes at that time.
     paused_until_resume: Option<i64>,
-    latest_commit: LatestCommit,
+    latest_commits: LatestCommits,
     /// Until then, slots come free rather than being granted a few at a time.
     next_grant: Duration,
     poll: Timer,
@@ -233,7 +233,7 @@ impl Scheduler {
             tally: Tally::default(),
             platform,
             paused_until_resume: settings.start_paused.then_some(platform.resumes),
-            latest_commit: LatestCommit::default(),
+            latest_commits: LatestCommits::default(),
             next_grant: Duration::ZERO,
             poll: Timer::default(),
             poll_cursor: None,
@@ -309,10 +309,9 @@ impl Scheduler {
         let timers =
             [self.poll.due, self.renewal.due, self.rest_until, self.next_grant].into_iter();
         let timers = timers.chain(reconcile_at).chain(self.drain_deadline);
-        let timers = timers.chain(
-            (self.publishes.waiting() > 0 && self.settings.several_writers)
-                .then(|| self.overlap_at()),
-        );
+        let any_wait = self.publishes.waiting() > 0 || self.publishes.any_deferred();
+        let timers =
+            timers.chain((any_wait && self.settings.several_writers).then(|| self.next_accept()));
         let timers = timers.chain(self.publishes.next_wake()).chain(self.results.wakes());
         // What is due already waits for a transaction, whose end is an input.
         timers.filter(|time| *time > now.monotonic).min()

@@ -1,12 +1,12 @@
 //! Choosing the next transaction.
 //!
 //! A track that is idle takes whatever is waiting, so a lone event waits for one commit, and under
-//! load many share it. While that commit is out, later publishes may start another, as
+//! load many share it. Publishes may also gather first, or start a commit beside one that is out, as
 //! `overlap.rs` says.
 
 use std::time::Duration;
 
-use super::{Now, Phase, Scheduler, Track, overlap::LatestCommit};
+use super::{Now, Phase, Scheduler, Track};
 use crate::transaction::{Batch, Poll, Reconciliation, Renewal, Transaction, Work};
 
 const RENEW_EVERY: Duration = Duration::from_secs(1);
@@ -40,19 +40,21 @@ impl Scheduler {
             return Some((Track::Lease, self.plan_renewal(now)));
         }
         tracks.iter().find_map(|&track| {
-            let out = self.count_out(track);
-            let is_free = out == 0 || out < track.width() && self.overlap_at() <= now.monotonic;
+            let is_free = self.count_out(track) < track.width()
+                && (track != Track::Accept || self.next_accept() <= now.monotonic);
             let batch = is_free.then(|| self.plan_batch(now, track))??;
             if track == Track::Accept {
                 let weight = batch.publishes.iter().map(|(_, publish)| publish.weight).sum();
-                self.latest_commit = LatestCommit { started: now.monotonic, weight };
+                let in_hand = self.publishes.waiting() + self.publishes.out;
+                self.latest_commits.note_start(now.monotonic, weight, in_hand);
             }
             Some((track, Work::Batch(Box::new(batch))))
         })
     }
 
-    pub(super) fn overlap_at(&self) -> Duration {
-        self.latest_commit.overlap_at(self.publishes.waiting(), self.publishes.out)
+    pub(super) fn next_accept(&self) -> Duration {
+        let out = if self.out.contains(&Track::Accept) { self.publishes.out } else { 0 };
+        self.latest_commits.next_at(self.publishes.waiting(), out)
     }
 
     fn is_active(&self) -> bool {
