@@ -1,7 +1,7 @@
 # In the repository root: docker build -f deploy/Dockerfile -t lacre .
 # It listens on every address, so it needs the one at which browsers reach it:
 #   docker run -p 127.0.0.1:8420:8420 -v lacre:/data -e LACRE_PUBLIC_URL=http://127.0.0.1:8420 lacre
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \

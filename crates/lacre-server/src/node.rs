@@ -167,11 +167,17 @@ impl Node {
     /// Does the background work until `shutdown`, then stops. False if the node stopped by itself,
     /// because its engine crashed.
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) -> bool {
+        let outbox = async {
+            match &self.outbox {
+                Some(outbox) => outbox.run().await,
+                None => std::future::pending().await,
+            }
+        };
         let asked = tokio::select! {
             () = shutdown => true,
             () = self.dispatcher.stopped() => false,
-            () = self.housekeeping.run(), if self.role.sends() => unreachable!("housekeeping never ends"),
-            Some(never) = async { Some(self.outbox.as_ref()?.run().await) } => match never {},
+            never = self.housekeeping.run(), if self.role.sends() => never,
+            never = outbox => never,
         };
         self.stop().await;
         asked

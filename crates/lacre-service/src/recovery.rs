@@ -73,7 +73,7 @@ fn affected(tx: &mut Tx, recovery: Recovery, now: Timestamp) -> Result<(Vec<Affe
     let tenant = recovery.tenant.map(|id| find_tenant(tx, &id)).transpose()?;
     let of = |was_disabled: bool| {
         // A webhook that the outage disabled has missed everything since.
-        let row_ids = IdRange::created(None, Some(until).filter(|_| !was_disabled));
+        let row_ids = IdRange::created(None, (!was_disabled).then_some(until));
         let steps =
             if was_disabled { [Step::Missed, Step::Dead] } else { [Step::Dead, Step::Pending] };
         move |(webhook, realm): (WebhookId, Realm)| Affected {

@@ -6,7 +6,7 @@
 //! take its key from the secret, so that adding a signature never stops a webhook whose secret is
 //! older than it.
 
-use std::{borrow::Cow, convert::Infallible};
+use std::borrow::Cow;
 
 use crate::{
     Algorithm, Facts, Field, Header, Piece, SchemeError, SchemeParts, SecretError, escape::escape,
@@ -107,8 +107,7 @@ impl Scheme {
                 continue;
             };
             let parts = &self.signatures[signature];
-            let text =
-                |field| Ok::<_, Infallible>(self.signed_text(parts, field, facts.text(field)));
+            let text = |field| Ok::<_, !>(self.signed_text(parts, field, facts.text(field)));
             let Ok(message) = parts.message(body, text);
             let (mut entries, mut position) = (String::with_capacity(secrets.len() * 96), 0);
             for secret in secrets {

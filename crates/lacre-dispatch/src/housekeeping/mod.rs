@@ -52,8 +52,8 @@ impl Housekeeping {
         self.context.store.index_terms().await
     }
 
-    /// Never ends. Dropping it at any point loses nothing.
-    pub async fn run(&self) {
+    /// Dropping it at any point loses nothing.
+    pub async fn run(&self) -> ! {
         tokio::join!(
             // Someone is waiting for a job.
             repeat("jobs", 1, || self.advance_jobs()),
@@ -61,12 +61,17 @@ impl Housekeeping {
             repeat("upkeep", 4, || self.vacuum()),
             repeat("terms", 4, || self.index_terms()),
             repeat("retention", 4, || self.expire()),
-        );
+        )
+        .0
     }
 }
 
 /// Rests `rest` times as long as each step took, which leaves deliveries the store.
-async fn repeat<F: Future<Output = Result<bool>>>(name: &str, rest: u32, step: impl Fn() -> F) {
+async fn repeat<F: Future<Output = Result<bool>>>(
+    name: &str,
+    rest: u32,
+    step: impl Fn() -> F,
+) -> ! {
     let mut failing = false;
     loop {
         let started = Instant::now();

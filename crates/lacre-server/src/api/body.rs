@@ -144,7 +144,6 @@ where
 
 #[cfg(test)]
 mod tests {
-    use std::convert::Infallible;
 
     use futures_util::{StreamExt, stream};
 
@@ -155,7 +154,7 @@ mod tests {
         Payload::read(body, USUAL_LIMIT, || unreachable!("it is within its limit"), claim).await
     }
 
-    fn chunks(count: usize) -> impl stream::Stream<Item = Result<Vec<u8>, Infallible>> {
+    fn chunks(count: usize) -> impl stream::Stream<Item = Result<Vec<u8>, !>> {
         stream::iter(vec![Ok(vec![b' '; SMALL]); count])
     }
 

@@ -6,7 +6,6 @@ mod unread;
 mod unsent;
 
 use std::{
-    convert::Infallible,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -116,7 +115,7 @@ impl Server {
                 let now = log.end(&mut response);
                 let (head, body) = response.into_parts();
                 let body = progress.note_answer(now, body).await;
-                Ok::<_, Infallible>(Response::from_parts(head, body))
+                Ok::<_, !>(Response::from_parts(head, body))
             }
         });
         let mut options = http1::Builder::new();

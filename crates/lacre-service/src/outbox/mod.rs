@@ -3,7 +3,6 @@
 mod rows;
 
 use std::{
-    convert::Infallible,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -60,8 +59,8 @@ impl OutboxRelay {
         Ok(relay)
     }
 
-    /// Never ends. Dropping it at any point loses nothing and repeats nothing.
-    pub async fn run(&self) -> Infallible {
+    /// Dropping it at any point loses nothing and repeats nothing.
+    pub async fn run(&self) -> ! {
         let mut last_failure = None;
         loop {
             let result = self.step().await;

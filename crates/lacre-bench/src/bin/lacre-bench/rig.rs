@@ -214,7 +214,7 @@ impl<'a> Rig<'a> {
         let pids = self.product.pids();
         let (server, databases) = pids.split_at(pids.len().min(1));
         let seconds = |pids: &[u32]| -> Result<_> {
-            Ok(Some(process::family_cpu(pids)?.as_secs_f64()).filter(|_| !pids.is_empty()))
+            Ok((!pids.is_empty()).then_some(process::family_cpu(pids)?.as_secs_f64()))
         };
         Ok([seconds(server)?, seconds(databases)?, Some(process::own_cpu().as_secs_f64())])
     }

@@ -111,7 +111,7 @@ impl Roots {
         algorithms: &[&dyn SignatureVerificationAlgorithm],
     ) -> Result<(), Error> {
         let certificate = decode(leaf)?;
-        let is_version_1 = certificate.tbs_certificate.version == Version::V1;
+        let is_version_1 = certificate.tbs_certificate().version() == Version::V1;
         if self.certificates.contains(leaf) || is_version_1 && self.signed(&certificate, algorithms)
         {
             return verify_dates(&certificate, now);
@@ -132,8 +132,8 @@ impl Roots {
         certificate: &Certificate,
         algorithms: &[&dyn SignatureVerificationAlgorithm],
     ) -> bool {
-        let Ok(message) = certificate.tbs_certificate.to_der() else { return false };
-        let signature = certificate.signature.raw_bytes();
+        let Ok(message) = certificate.tbs_certificate().to_der() else { return false };
+        let signature = certificate.signature().raw_bytes();
         let unlimited = self.anchors.roots.iter().filter(|root| root.name_constraints.is_none());
         unlimited
             .map(webpki::spki_for_anchor)
@@ -201,7 +201,7 @@ fn decode(certificate: &CertificateDer) -> Result<Certificate, CertificateError>
 }
 
 fn public_key(leaf: &CertificateDer) -> Result<SubjectPublicKeyInfoDer<'static>, CertificateError> {
-    let key = decode(leaf)?.tbs_certificate.subject_public_key_info.to_der();
+    let key = decode(leaf)?.tbs_certificate().subject_public_key_info().to_der();
     key.map(Into::into).map_err(|_| CertificateError::BadEncoding)
 }
 
@@ -217,7 +217,7 @@ fn is_signed(
 }
 
 fn verify_dates(certificate: &Certificate, now: UnixTime) -> Result<(), Error> {
-    let validity = certificate.tbs_certificate.validity;
+    let validity = certificate.tbs_certificate().validity();
     if now.as_secs() < validity.not_before.to_unix_duration().as_secs() {
         return Err(CertificateError::NotValidYet.into());
     }
@@ -229,12 +229,12 @@ fn verify_dates(certificate: &Certificate, now: UnixTime) -> Result<(), Error> {
 
 /// The common name counts only in a certificate that has no alternative names.
 fn verify_name(leaf: &CertificateDer, host: &ServerName) -> Result<(), Error> {
-    let certificate = decode(leaf)?.tbs_certificate;
-    if certificate.filter::<SubjectAltName>().next().is_some() {
+    let certificate = decode(leaf)?;
+    let certificate = certificate.tbs_certificate();
+    if certificate.filter_extensions::<SubjectAltName>().next().is_some() {
         return verify_server_name(&ParsedCertificate::try_from(leaf)?, host);
     }
-    let mut attributes = certificate.subject.0.iter().flat_map(|part| part.0.iter());
-    let common_name = attributes.find(|attribute| attribute.oid == COMMON_NAME);
+    let common_name = certificate.subject().iter().find(|attribute| attribute.oid == COMMON_NAME);
     let common_name = common_name.and_then(|name| str::from_utf8(name.value.value()).ok());
     match common_name.is_some_and(|name| covers(name, &host.to_str())) {
         true => Ok(()),
