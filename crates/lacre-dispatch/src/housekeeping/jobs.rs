@@ -8,11 +8,11 @@ use std::time::Instant;
 use lacre_core::Timestamp;
 use lacre_store::{Job, QueuedJob, Result, Step, StoreError, Tx};
 
-use super::Housekeeping;
+use super::{Housekeeping, IDLE_PAUSE};
 use crate::replay::start_jobs;
 
 impl Housekeeping {
-    /// One transaction of the job that has waited longest. False if there is none.
+    /// One transaction of the job that has waited longest, and the rest after it. False if there is none.
     pub async fn advance_jobs(&self) -> Result<bool> {
         let (store, now) = (&self.context.store, self.context.now());
         let first = store.read(|tx| {
@@ -41,10 +41,17 @@ impl Housekeeping {
         match (is_finished?, is_purge) {
             (true, true) => store.truncate_wal().await?,
             (true, false) => self.dispatcher.wake(),
-            // Nobody is waiting for a purge.
-            (false, true) => tokio::time::sleep(started.elapsed()).await,
-            (false, false) => {}
+            (false, _) => {}
         }
+        let rest = match (is_purge, store.takes_several_writers()) {
+            // Nobody is waiting for a purge.
+            (true, _) => started.elapsed() * 3,
+            // Every tenant has been waiting for the one writer.
+            (false, false) => started.elapsed(),
+            // Only the job's own tenant has been waiting, and it is waiting for the job too.
+            (false, true) => started.elapsed() / 3,
+        };
+        tokio::time::sleep(rest.min(IDLE_PAUSE)).await;
         Ok(true)
     }
 }

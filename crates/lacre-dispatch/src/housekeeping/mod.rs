@@ -55,8 +55,8 @@ impl Housekeeping {
     /// Dropping it at any point loses nothing.
     pub async fn run(&self) -> ! {
         tokio::join!(
-            // Someone is waiting for a job.
-            repeat("jobs", 1, || self.advance_jobs()),
+            // How long a job rests depends on its kind.
+            repeat("jobs", 0, || self.advance_jobs()),
             repeat("notices", 4, || self.send_notice()),
             repeat("upkeep", 4, || self.vacuum()),
             repeat("terms", 4, || self.index_terms()),
